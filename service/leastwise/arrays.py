@@ -1,0 +1,37 @@
+"""Array types, and the one way that inner loops are compiled."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+# Takes the share of the work that is done, from 0 to 1. It may raise, to stop the work.
+Progress = Callable[[float], None]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def no_progress(_: float) -> None:
+    """For work that nobody watches."""
+
+
+def compiled(**options: Any) -> Callable[[Function], Function]:
+    """Compile with numba on first use, releasing the GIL so that threads can share the work."""
+
+    def decorate(function: Function) -> Function:
+        kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory
+            kernel.enable_caching()
+        return cast(Function, kernel)
+
+    return decorate

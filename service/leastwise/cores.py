@@ -1,0 +1,69 @@
+"""The cores that this process may use, and work spread over them."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_THREAD_NAME = "leastwise-core"
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # cgroup 2, 1
+
+
+@cache
+def core_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores in reach, capped by a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for names in _QUOTA_FILES:
+        if (cgroup / names[0]).exists():
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            if quota.isdigit():
+                return min(cores or 1, math.ceil(int(quota) / int(period)))
+    return cores or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(core_count(), thread_name_prefix=_THREAD_NAME)
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`work` on each item, in order. Few results wait at a time, so memory stays bounded.
+
+    These threads are the only parallelism: BLAS is held to one thread (see `single_threaded_blas`),
+    which also keeps results independent of the number of cores. A nested call runs in place.
+    """
+    nested = threading.current_thread().name.startswith(_THREAD_NAME)
+    if len(items) < 2 or core_count() < 2 or nested:
+        yield from map(work, items)
+        return
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(_pool().submit(work, item))
+            if len(waiting) > 2 * core_count():
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+@cache
+def single_threaded_blas() -> None:
+    """Stop BLAS from starting threads of its own, which it would size by the host's cores."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, user_api="blas")

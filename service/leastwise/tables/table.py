@@ -1,0 +1,75 @@
+"""A table as it was sent, and how its columns are asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from leastwise.arrays import Codes, Floats
+
+# In place of a level's code.
+GAP = -1
+UNSEEN = -2
+
+
+class Column(BaseModel):
+    """How a column's cells are read. A model keeps this, so later tables read the same way."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    type: Literal["number", "category", "date"]
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A column that is no feature unless the user asks for it."""
+
+    code: Literal["unnamed", "empty", "row_index", "identifier", "unsupported"]
+    reason: str  # completes "It was left out because …"
+
+
+class Table(ABC):
+    """Named columns of cells whose types are not yet decided."""
+
+    names: list[str]
+    n_rows: int
+    positional: bool = False  # a bare `X`: its columns are matched by position
+    flat: bool = False  # a bare `X` that was one list of numbers
+
+    def find(self, name: str) -> str:
+        """The table's own spelling of `name`. Raises `Invalid`, with a suggestion, if absent."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def unusable(self, name: str) -> Unusable | None:
+        """Why the column should be left out when the user did not name it."""
+
+    @abstractmethod
+    def infer(self, name: str) -> Column:
+        """The column's type, from all its cells. Raises `Invalid` where that is ambiguous."""
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        """Number and date columns as a C-ordered (rows, columns) matrix, with NaN for a gap.
+
+        Columns are looked up by `find`. An unreadable or infinite cell raises `Invalid`.
+        """
+
+    @abstractmethod
+    def levels(self, column: Column) -> list[str]:
+        """The distinct values of a category, without the gap, in no particular order."""
+
+    @abstractmethod
+    def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
+        """Each cell's code in `levels`, or GAP, or UNSEEN."""
+
+    @abstractmethod
+    def cell(self, name: str, row: int) -> str:
+        """One cell as it was sent, for a message."""
+
+    def locate(self, row: int) -> str:
+        """Where a row is, for a message: "row 3", or in a file "line 5 (row 3)"."""
+        return f"row {row}"
