@@ -1,0 +1,1 @@
+"""Options, fitting, tuning, the fitted model and its exports."""

@@ -1,0 +1,27 @@
+"""How whoever runs a fit watches it and bounds it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leastwise.arrays import Progress, no_progress
+
+
+def _no_budget(_: int) -> None:
+    """For work whose memory nobody bounds."""
+
+
+@dataclass(frozen=True)
+class Supervision:
+    progress: Progress = no_progress  # called from any thread
+    # Told the estimated peak, in bytes, before it is allocated. Each call replaces the last.
+    # It may wait for room, or raise.
+    reserve_memory: Callable[[int], None] = _no_budget
+    max_terms: int = 20_000
+    max_cells: int = 500_000_000
+    source_root: Path | None = None
+    dask_scheduler: str | None = None
+
+    def during(self, start: float, end: float) -> "Supervision":
+        """For a stage that makes up this stretch of the work."""
+        return replace(self, progress=lambda share: self.progress(start + (end - start) * share))

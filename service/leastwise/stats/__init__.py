@@ -1,0 +1,1 @@
+"""Metrics, inference, diagnostics and intervals."""
