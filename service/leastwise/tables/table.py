@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from leastwise.arrays import Codes, Floats
+from leastwise.errors import Notice
+from leastwise.tables.names import match_name
+from leastwise.tables.options import DateOrder, DecimalMark
 
 # In place of a level's code.
 GAP = -1
@@ -21,6 +25,9 @@ class Column(BaseModel):
 
     name: str
     type: Literal["number", "category", "date"]
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    unit: str | None = None  # what stood beside the numbers: "$", "%", "kg"
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,13 @@ class Table(ABC):
     n_rows: int
     positional: bool = False  # a bare `X`: its columns are matched by position
     flat: bool = False  # a bare `X` that was one list of numbers
+    extras: list[str] = []  # noqa: RUF012  (never changed in place) `y` and `weights`, in `names`
+    notices: Sequence[Notice] = ()  # rows of the file that are not rows of the table
+    hint: str = ""  # where else to look for an absent column
 
     def find(self, name: str) -> str:
         """The table's own spelling of `name`. Raises `Invalid`, with a suggestion, if absent."""
-        raise NotImplementedError
+        return name if name in self.names else match_name(name, self.names, self.hint)
 
     @abstractmethod
     def unusable(self, name: str) -> Unusable | None:
@@ -69,6 +79,14 @@ class Table(ABC):
     @abstractmethod
     def cell(self, name: str, row: int) -> str:
         """One cell as it was sent, for a message."""
+
+    @abstractmethod
+    def sent(self, name: str) -> pl.Series:
+        """A column as it was sent, to copy into a file."""
+
+    @abstractmethod
+    def sent_values(self, name: str) -> list[Any]:
+        """A column as it was sent, to copy into a JSON reply."""
 
     def locate(self, row: int) -> str:
         """Where a row is, for a message: "row 3", or in a file "line 5 (row 3)"."""

@@ -1,0 +1,49 @@
+"""Parquet and Arrow IPC."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from leastwise.tables.footers import ARROW_FILE, Batch, arrow_batches, parquet_batches
+from leastwise.tables.frame import FrameTable, Locate
+from leastwise.tables.limits import Limits, reading
+from leastwise.tables.names import header_names
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.text_column import Spelling
+
+_BYTES_A_CELL = 16  # numbers are bounded by the limit on cells; only long text goes past this
+
+
+def open_binary(content: bytes | Path) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
+    with reading("Parquet"), open_binary(content) as file:
+        _check_size(parquet_batches(file), limits)
+        return table_of(scan_parquet(content).collect(), options)
+
+
+def scan_parquet(content: bytes | Path) -> pl.LazyFrame:
+    return pl.scan_parquet(content, glob=False, hive_partitioning=False)
+
+
+def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
+    with reading("Arrow IPC"), open_binary(content) as file:
+        is_file = file.read(len(ARROW_FILE)) == ARROW_FILE
+        file.seek(0)
+        _check_size(arrow_batches(file), limits)
+        return table_of((pl.read_ipc if is_file else pl.read_ipc_stream)(content), options)
+
+
+def _check_size(batches: list[Batch], limits: Limits) -> None:
+    cells = sum(batch.n_cells for batch in batches)
+    limits.check_cells(cells)
+    limits.check_bytes(sum(batch.n_bytes for batch in batches) - _BYTES_A_CELL * cells)
+
+
+def table_of(frame: pl.DataFrame, options: ReadOptions, locate: Locate | None = None) -> FrameTable:
+    spelling = Spelling(options.decimal, options.date_order)
+    return FrameTable(header_names(frame.columns), frame.get_columns(), spelling, locate)

@@ -1,0 +1,137 @@
+"""Dates as people write them, as days from 1970-01-01 UTC."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from leastwise.arrays import Floats, Mask
+from leastwise.tables.labels import positions
+from leastwise.tables.options import DateOrder
+
+ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
+SECONDS_A_DAY = 86_400
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_NO_DATE = (np.nan,) * len(ORDERS)
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: str(number)
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for length in (3, 4, 9)
+}
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.年, ]) ?"
+    r"(?:(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/.月, ]{1,2})?"
+    r"(?P<last>\d{4}|\d\d?)[日月]?"
+    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+][01]\d):?(?P<zone_minute>[0-5]\d)?)?)?",
+    re.ASCII,
+)
+_ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%+")
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A column of text, read in each order. NaN where a cell is no date that way."""
+
+    by_order: dict[DateOrder, Floats]
+
+    @property
+    def readable(self) -> Mask:
+        mask: Mask = np.isfinite(np.fmax.reduce(list(self.by_order.values())))
+        return mask
+
+    def best_orders(self) -> list[DateOrder]:
+        """The orders that read the most cells."""
+        counts = {order: np.isfinite(days).sum() for order, days in self.by_order.items()}
+        return [order for order, count in counts.items() if count == max(counts.values())]
+
+    def ambiguous(self, orders: list[DateOrder]) -> Mask:
+        readings = np.array([self.by_order[order] for order in orders])
+        mask: Mask = np.fmax.reduce(readings) > np.fmin.reduce(readings)
+        return mask
+
+
+def read_dates(text: pl.Series) -> Dates:
+    """Read text that has been through `without_gaps`."""
+    if len(text) > 1000 and text.str.contains(r"^[0-9]{4}-").all():
+        for spelling in _ISO_FORMATS:  # a long column of timestamps is too slow cell by cell
+            if text.drop_nulls().head(1).str.to_datetime(spelling, strict=False).null_count() == 0:
+                moments = text.str.to_datetime(spelling, strict=False, time_unit="us")
+                if moments.null_count() == text.null_count():
+                    return Dates(dict.fromkeys(ORDERS, days_of(moments)))
+    distinct = text.drop_nulls().unique()
+    readings = np.array([*map(read_date, distinct), _NO_DATE])
+
+    return Dates(dict(zip(ORDERS, readings[positions(text, distinct)].T, strict=True)))
+
+
+def days_of(moments: pl.Series) -> Floats:
+    """A column that is typed as dates or times, in days. A time without a zone counts as UTC."""
+    ticks = {"ms": 1e3, "us": 1e6, "ns": 1e9}
+    kind = moments.dtype
+    per_day = SECONDS_A_DAY * ticks[kind.time_unit] if isinstance(kind, pl.Datetime) else 1
+    days: Floats = moments.to_physical().cast(pl.Float64).to_numpy() / per_day
+    return days
+
+
+def looks_like_date(cell: str) -> bool:
+    return not np.isnan(read_date(cell)).all()
+
+
+def read_date(cell: str) -> tuple[float, ...]:
+    """The cell's days in each of `ORDERS`. One that shows its own order is the same in all."""
+    match = _DATE.fullmatch(" ".join(cell.lower().split()))
+    if match is None:
+        return _NO_DATE
+    first, mark, middle, last = match.group("first", "mark", "middle", "last")
+    time = _time_of_day(match) if match["hour"] else 0.0
+    if middle is None:  # a month: "2024-03" or "March 2024", but not "2024.10" or "March 24"
+        if first in _MONTHS and len(last) == 4:
+            return (_days(last, first, "1") + time,) * len(ORDERS)
+        is_month = len(first) == 4 and (mark == "年" or (mark in "-/" and len(last) == 2))
+        return (_days(first, last, "1") + time,) * len(ORDERS) if is_month else _NO_DATE
+    if first in _MONTHS:
+        return (_days(last, first, middle) + time,) * len(ORDERS)
+    if len(first) == 4:
+        return (_days(first, middle, last) + time,) * len(ORDERS)
+    if middle in _MONTHS:
+        return (_days(last, middle, first) + time,) * len(ORDERS)
+    if mark in ", ":
+        return _NO_DATE
+    return (
+        _days(last, middle, first) + time,
+        _days(last, first, middle) + time,
+        _days(first, middle, last) + time if len(last) < 4 else np.nan,
+    )
+
+
+def _days(year: str, month: str, day: str) -> float:
+    try:
+        century = {2: 1900 if year >= "69" else 2000, 4: 0}[len(year)]
+        moment = date(century + int(year), int(_MONTHS.get(month, month)), int(day))
+    except (KeyError, ValueError):
+        return np.nan
+    return moment.toordinal() - _EPOCH
+
+
+def _time_of_day(match: re.Match[str]) -> float:
+    """The share of a day from midnight UTC."""
+    hour = int(match["hour"])
+    if hour > (12 if match["half"] else 24):
+        return np.nan
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] == "pm")
+    minute = int(match["minute"])
+    if zone := match["zone"]:
+        hour -= int(zone)
+        minute -= int(zone[0] + (match["zone_minute"] or "0"))
+    second = float((match["second"] or "0").replace(",", "."))
+    return (3600 * hour + 60 * minute + second) / SECONDS_A_DAY

@@ -1,0 +1,160 @@
+"""CSV and its kin. polars reads a regular file; an irregular one is walked record by record."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import polars as pl
+
+from leastwise.arrays import Mask
+from leastwise.errors import Invalid, counted
+from leastwise.tables.dialect import Dialect, as_utf8, decode, encoding_of, records, sniff
+from leastwise.tables.frame import FrameTable
+from leastwise.tables.layout import blank_rows, data_rows
+from leastwise.tables.limits import Limits, count_byte
+from leastwise.tables.options import ReadOptions
+
+# polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.
+_PACKED = (b"\x1f\x8b", b"x\x01", b"x^", b"x\x9c", b"x\xda", b"(\xb5/\xfd")
+_LONE_RETURN = re.compile(rb"\r(?!\n|$)")
+_BATCH_CELLS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Where some text stands in its file, and its rows in their table."""
+
+    first_line: int = 1
+    first_row: int = 0
+    ends_file: bool = True
+    file: str = ""  # ends in a comma and a space
+
+
+def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
+    content = with_newlines(as_utf8(content, encoding_of(content, options)))
+    dialect = sniff(content, options)
+    if len(content) * len(dialect.names) > limits.max_cells:
+        lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
+        limits.check_cells(lines * len(dialect.names))
+    return read_records(content, dialect, Stretch())
+
+
+def with_newlines(content: bytes) -> bytes:
+    """Mend the line ends of old Macs, and the doubled ones of Python's `csv` on Windows."""
+    if b"\r" in (head := content[: 1 << 16]) and _LONE_RETURN.search(head):
+        return re.sub(rb"\r+\n|\r", b"\n", content)
+    return content
+
+
+def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTable:
+    if content.startswith(_PACKED):
+        content = b"\n" + content
+        dialect = replace(dialect, skip_lines=dialect.skip_lines + 1)
+        stretch = replace(stretch, first_line=stretch.first_line - 1)
+    columns, blank = _read_regular(content, dialect) or _walk(content, dialect, stretch)
+    rows, notices = data_rows(columns, blank, stretch.ends_file)
+
+    def kept(cells: pl.Series) -> pl.Series:
+        return cells if rows is None else cells.gather(rows)
+
+    texts = [cells for cells in columns if cells.dtype == pl.String]
+
+    def locate(row: int) -> str:
+        record = row if rows is None else int(rows[row])
+        inside = sum(int(cells.head(record).str.count_matches("\n").sum()) for cells in texts)
+        line = stretch.first_line + dialect.skip_lines + record + inside
+        return f"{stretch.file}line {line} (row {stretch.first_row + row})"
+
+    def reread(index: int) -> pl.Series:
+        return kept(_scan(content, dialect, ()).select(str(index)).collect().to_series())
+
+    table = FrameTable(dialect.names, list(map(kept, columns)), dialect.spelling, locate, reread)
+    table.notices = notices
+    return table
+
+
+def _scan(content: bytes, dialect: Dialect, numeric: tuple[bool, ...]) -> pl.LazyFrame:
+    kinds = numeric or (False,) * len(dialect.names)
+    return pl.scan_csv(
+        content,
+        has_header=False,
+        separator=dialect.separator,
+        skip_lines=dialect.skip_lines,
+        schema={str(i): pl.Float64 if number else pl.String for i, number in enumerate(kinds)},
+        truncate_ragged_lines=False,
+    )
+
+
+def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Mask] | None:
+    """The columns and the blank rows, or None if any record is not as polars expects."""
+    if dialect.padded_quotes:
+        return None
+    for numeric in (dialect.numeric, ()) if any(dialect.numeric) else ((),):
+        try:
+            columns = _scan(content, dialect, numeric).collect().get_columns()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            continue
+        if not numeric:  # a late `NA` in one column need not slow down the others
+            columns = [
+                _as_floats(cells) if number else cells
+                for cells, number in zip(columns, dialect.numeric, strict=True)
+            ]
+        blank = blank_rows(columns)
+        return (columns, blank) if _has_no_short_row(content, dialect, columns, blank) else None
+    return None
+
+
+def _as_floats(text: pl.Series) -> pl.Series:
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == text.null_count() else text
+
+
+def _has_no_short_row(
+    content: bytes, dialect: Dialect, columns: list[pl.Series], blank: Mask
+) -> bool:
+    """polars pads a short row with nulls. Only a count of the separators tells them from gaps."""
+    n_blank = int(blank.sum())
+    last = columns[dialect.n_named - 1]
+    if not last.has_nulls() or not (last.is_null().to_numpy() & ~blank).any():
+        return True
+    start = 0
+    for _ in range(dialect.skip_lines):
+        start = content.index(b"\n", start) + 1
+    separator = dialect.separator
+    inside = sum(
+        int(cells.str.count_matches(separator, literal=True).sum())
+        for cells in columns
+        if cells.dtype == pl.String
+    )
+    between = count_byte(content, separator) - count_byte(content[:start], separator) - inside
+    last_lines = content[-2 * n_blank - 2 :]
+    empty_at_end = max(last_lines[len(last_lines.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
+    return n_blank == empty_at_end and between == (len(columns) - 1) * (len(blank) - n_blank)
+
+
+def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.Series], Mask]:
+    """Read stray quotes and uneven trailing separators, and name the line of a ragged row."""
+    width = len(dialect.names)
+    *_, text = decode(content, first_line=stretch.first_line).split("\n", dialect.skip_lines)
+    if content.count(b"\n") < dialect.skip_lines:
+        text = ""
+
+    def evened(line: int, record: list[str]) -> list[str]:
+        if len(record) == width:
+            return record
+        is_short = len(record) < dialect.n_named and "".join(record).strip()
+        if is_short or "".join(record[width:]).strip():
+            raise Invalid(
+                f"In the file, line {line} has {counted(len(record), 'cell')}, but there are "
+                f"{counted(dialect.n_named, 'column')}. Give every row a cell for each column, "
+                f"and put quotes around a cell that holds {dialect.separator!r}."
+            )
+        return (record + [""] * width)[:width]
+
+    numbered = records(text, dialect.separator, stretch.first_line + dialect.skip_lines)
+    rows = (evened(line, record) for line, record in numbered)
+    columns = [pl.Series(dtype=pl.String) for _ in range(width)]
+    while batch := list(islice(rows, max(_BATCH_CELLS // width, 100))):
+        for cells, more in zip(columns, zip(*batch, strict=True), strict=True):
+            cells.append(pl.Series([cell or None for cell in more], dtype=pl.String))
+    return columns, blank_rows(columns)

@@ -1,0 +1,165 @@
+"""How a text file is written: its encoding, separator, header and decimal mark."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import chardet
+
+from leastwise.errors import Invalid, Unreadable, quote
+from leastwise.tables.layout import HEAD_ROWS, find_header
+from leastwise.tables.numerals import looks_like_number, marks_shown
+from leastwise.tables.options import DecimalMark, ReadOptions
+from leastwise.tables.text_column import Spelling
+
+EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
+
+# Among all that chardet knows, a few accented letters are too often taken for a rare code page.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1250", "gb18030", "big5hkscs", "cp932", "cp949"),
+)
+_SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to be inside cells
+_DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    names: list[str]
+    n_named: int  # a row may lack the columns past these
+    skip_lines: int  # titles and the header
+    numeric: tuple[bool, ...]  # the columns whose first cells are plain numbers
+    padded_quotes: bool  # a space stands before quoted cells, which polars does not expect
+    spelling: Spelling
+
+
+def encoding_of(content: bytes, options: ReadOptions) -> str:
+    found = options.encoding or chardet.detect(
+        content, max_bytes=EVIDENCE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]  # fmt: skip
+    if found is None:
+        raise Unreadable("The file is not text. Set `format` to what it is, or save it as CSV.")
+    try:
+        "".encode(found)
+    except (LookupError, ValueError):
+        raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.") from None
+    return codecs.lookup(found).name
+
+
+def as_utf8(content: bytes, encoding: str) -> bytes:
+    if encoding not in ("ascii", "utf-8"):
+        content = decode(content, encoding).encode()
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
+def decode(content: bytes, encoding: str = "utf-8", first_line: int = 1) -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = first_line + content.count(b"\n", 0, error.start)
+        raise Unreadable(
+            f"Line {line} is not {encoding} text. Set `encoding` to the file's own, "
+            "such as cp1252, or save it as UTF-8."
+        ) from None
+
+
+def records(
+    text: str, separator: str, first_line: int = 1, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
+    """Each record with the line that it starts on, read as leniently as a spreadsheet would."""
+    if '" ' in text and separator != " ":
+        text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text)
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first_line
+    try:
+        for record in reader:
+            yield line, record
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise Unreadable(
+            f"On line {line}, a cell has a quote that is not closed, or is too long. "
+            'Inside a quoted cell, write a quote twice ("").'
+        ) from None
+
+
+def sniff(content: bytes, options: ReadOptions) -> Dialect:
+    """The dialect of UTF-8 text, from its first lines."""
+    text = decode(content[: _end_of_head(content)])
+    named = {"tab": "\t", "space": " "}.get(options.separator or "", options.separator)
+    separator = named or _separator(text, options)
+    numbered = list(islice(records(text, separator, strict=False), HEAD_ROWS))
+    head, lines = [record for _, record in numbered], [line for line, _ in numbered]
+    header = find_header(head, lines, options.columns)
+    body = [record for record in head[header.first_data :] if record]
+    spelling = _spelling(body, separator, options)
+    # Rows may end in separators that the header lacks, or the other way round.
+    width = max(header.n_named, *map(len, body[:1] or [header.names]))
+    names = (header.names + [f"Unnamed: {i}" for i in range(len(header.names), width)])[:width]
+    if body and any(map(str.strip, body[0][len(header.names) :])):
+        names = header.names  # a ragged row, which reading will report
+    numeric = [False] * len(names)
+    if (spelling.decimal or spelling.shown_decimal or spelling.usually_point) in (".", True):
+        whole_rows = (record for record in body if len(record) == len(names))
+        for index, cells in enumerate(zip(*whole_rows, strict=True)):
+            numeric[index] = _is_plain(cells)
+    skip_lines = lines[header.first_data] - 1 if body else len(content)
+    padded = f'{separator} "' in text or separator == " "
+    return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), padded, spelling)
+
+
+def _end_of_head(content: bytes) -> int:
+    end = 0
+    for _ in range(HEAD_ROWS):
+        end = content.find(b"\n", end) + 1 or len(content)
+    return end
+
+
+def _is_plain(cells: tuple[str, ...]) -> bool:
+    joined = "".join(cells)
+    return bool(joined) and not joined.strip("0123456789.-+eE") and _is_float(max(cells))
+
+
+def _is_float(cell: str) -> bool:
+    try:
+        float(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _separator(text: str, options: ReadOptions) -> str:
+    """The separator that splits the most lines into the same number of cells."""
+    present = [separator for separator in _SEPARATORS if separator in text]
+    first, *rest = text.strip().splitlines() or [""]
+    has_one_name = present == [","] and len(options.columns or "x") == 1 and "," not in first
+    if has_one_name and all(_DECIMAL_COMMA_LINE.fullmatch(line.strip()) for line in rest):
+        return ";"  # one column, with decimal commas
+    if len(present) == 1 and present[0] in first:
+        return present[0]
+
+    def agreeing(separator: str) -> int:
+        widths = Counter(len(row) for _, row in records(text, separator, strict=False))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max(present, key=agreeing, default=",")
+    if 2 * agreeing(best) > min(len(rest), 6) or (agreeing(best) and best in first):
+        return best
+    rows = [line.split() for line in rest if line.strip()]
+    is_spaced = rows and all(len(row) == len(first.split()) > 1 for row in rows)
+    return " " if is_spaced and all(any(map(looks_like_number, row)) for row in rows) else best
+
+
+def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Spelling:
+    marks = marks_shown(map("\n".join, body))
+    shown: DecimalMark | None = "." if marks == {"."} else None
+    if marks == {","} and separator != ",":
+        shown = ","
+    usually_point = separator != ";" and "," not in marks
+    return Spelling(options.decimal, options.date_order, shown, usually_point)

@@ -1,0 +1,80 @@
+"""Large numeric JSON straight into arrays, where simdjson is installed.
+
+Whatever is unusual is left to the general parser, which also words the errors.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import orjson
+
+from leastwise.arrays import Floats
+from leastwise.tables.limits import count_byte
+
+simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
+
+_WORTHWHILE_BYTES = 2000
+_EXACT_INTEGERS = 2.0**53
+
+
+def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
+    """The body, with arrays in place of the lists of numbers in its table."""
+    if simdjson is None or len(content) < _WORTHWHILE_BYTES:
+        return None
+    try:
+        document = simdjson.Parser().parse(content)
+        body = {key: document[key] for key in document}
+        if len(body) != len(document) or isinstance(body.get("data"), simdjson.Array):
+            return None
+        for key, value in body.items():
+            if key == "X":
+                body[key] = _matrix(value)
+            elif key == "data":
+                body[key] = {name: _column(value[name]) for name in value}
+            else:
+                body[key] = _column(value) if key in ("y", "weights") else _plain(value)
+        # A buffer flattens any nesting, which only a count of the brackets then shows.
+        return body if _brackets(body) == count_byte(content, "[") else None
+    except (ValueError, TypeError, RuntimeError, LookupError, AttributeError):
+        return None
+
+
+def _numbers(array: Any) -> Floats:
+    return np.frombuffer(array.as_buffer(of_type="d"), np.float64)
+
+
+def _matrix(rows: Any) -> Floats:
+    if not isinstance(rows[0], simdjson.Array):
+        return _numbers(rows).reshape(len(rows))
+    (width,) = set(map(len, rows))
+    return _numbers(rows).reshape(len(rows), width or -2)
+
+
+def _column(cells: Any) -> Any:
+    """An array if the cells are numbers. Whole numbers stay whole, since they may be ids."""
+    if isinstance(cells, simdjson.Array):
+        for code, dtype in (("i", np.int64), ("d", np.float64)):
+            try:
+                values = np.frombuffer(cells.as_buffer(of_type=code), dtype).reshape(len(cells))
+            except (TypeError, ValueError, RuntimeError):
+                continue
+            if code == "i" or np.abs(values).max() < _EXACT_INTEGERS:
+                return values
+    return _plain(cells)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, simdjson.Array):
+        return value.as_list()
+    return value.as_dict() if isinstance(value, simdjson.Object) else value
+
+
+def _brackets(value: Any) -> int:
+    """How many `[` it takes to write the value."""
+    if isinstance(value, np.ndarray):
+        return 1 + len(value) * (value.ndim - 1)
+    if isinstance(value, dict):
+        return sum(key.count("[") + _brackets(item) for key, item in value.items())
+    return orjson.dumps(value).count(b"[")

@@ -1,0 +1,53 @@
+"""Files of JSON, and of JSON Lines."""
+
+from leastwise.errors import Invalid, Unreadable
+from leastwise.tables.dialect import as_utf8, encoding_of
+from leastwise.tables.json_tables import check_json_size, named_columns, parse_json
+from leastwise.tables.limits import Limits
+from leastwise.tables.memory import ListTable
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.text_column import Spelling
+
+
+class _FileTable(ListTable):
+    lines: list[int] | None = None
+
+    def locate(self, row: int) -> str:
+        return f"line {self.lines[row]} (row {row})" if self.lines else super().locate(row)
+
+
+def read_json_file(content: bytes, options: ReadOptions, limits: Limits) -> ListTable:
+    """Either kind, since each is often saved under the other's name."""
+    content = as_utf8(content, encoding_of(content, options))
+    check_json_size(content, limits.max_cells)
+    lines = None
+    try:
+        data = parse_json(content)
+    except Unreadable:
+        first_line = content.lstrip().split(b"\n", 1)[0].rstrip()
+        if not (first_line.startswith(b"{") and first_line.endswith(b"}")):
+            raise
+        data, lines = _parse_lines(content, limits)
+    if isinstance(data, dict):
+        nested = [value for value in data.values() if isinstance(value, list | dict)]
+        if len(nested) == 1 and isinstance(nested[0], list) and dict in map(type, nested[0][:1]):
+            data = nested[0]  # records in a wrapper, as {"data": [...], "count": 2}
+        elif len(nested) < len(data):
+            data = [data]  # JSON Lines of one line
+    table = _FileTable(named_columns(data, limits.max_cells))
+    table.lines, table.spelling = lines, Spelling(options.decimal, options.date_order)
+    return table
+
+
+def _parse_lines(content: bytes, limits: Limits) -> tuple[list[object], list[int]]:
+    records: list[object] = []
+    lines = []
+    for number, line in enumerate(content.splitlines(), 1):
+        if line.strip():
+            record = parse_json(line, number)
+            if not isinstance(record, dict):
+                raise Invalid(f'In the file, line {number} is not a record such as {{"area": 80}}.')
+            records.append(record)
+            lines.append(number)
+            limits.check_cells(len(records))
+    return records, lines

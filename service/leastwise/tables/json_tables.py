@@ -1,0 +1,148 @@
+"""JSON values as tables: a matrix, a list of records, or an object of columns."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+
+from leastwise.errors import Invalid, Unreadable, counted, quote
+from leastwise.tables.frame import no_rows
+from leastwise.tables.limits import check_cells, check_width, count_byte
+from leastwise.tables.memory import (
+    NUMBER_TYPES,
+    Cells,
+    ListTable,
+    MatrixTable,
+    check_extras,
+    matrix_names,
+)
+from leastwise.tables.names import folded
+from leastwise.tables.typed import SeriesTable
+
+_CELL_TYPES = NUMBER_TYPES | {str}
+
+
+def parse_json(content: bytes, first_line: int = 1) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        word = error.doc[error.pos : error.pos + 9].lstrip("-")
+        is_not_finite = word.startswith(("NaN", "Inf")) or "infinity" in error.msg
+        advice = "Numbers must be finite: write null for a gap." if is_not_finite else "Correct it."
+        raise Unreadable(
+            f"The JSON is not valid at line {first_line + error.lineno - 1}, "
+            f"column {error.colno}: {error.msg}. {advice}"
+        ) from None
+
+
+def check_json_size(content: bytes, max_cells: int) -> None:
+    """Refuse before parsing where the commas alone show that there are far too many cells."""
+    if len(content) > 4 * max_cells and (commas := count_byte(content, ",")) > 2 * max_cells + 100:
+        check_cells(commas, max_cells)
+
+
+def matrix_table(
+    X: Any, names: list[str] | None, extras: dict[str, Cells], max_cells: int
+) -> SeriesTable:
+    """`X` is a list of rows, one flat list, or either of them already in an array."""
+    cells: Any
+    if isinstance(X, np.ndarray):
+        flat, n_rows, cells = X.ndim == 1, len(X), X.ravel()
+    elif not isinstance(X, list):
+        raise Invalid("`X` must be a list of rows, such as [[1, 2], [3, 4]].")
+    elif not X:
+        raise no_rows()
+    else:
+        flat, n_rows = not isinstance(X[0], list), len(X)
+        cells = X if flat else _cells_of(X)
+    width = len(cells) // n_rows
+    check_cells(len(cells) + n_rows * len(extras), max_cells)
+    table: SeriesTable
+    if isinstance(cells, np.ndarray) or NUMBER_TYPES.issuperset(map(type, cells)):
+        table = MatrixTable(np.asarray(cells, np.float64).reshape(n_rows, width), names, extras)
+    else:
+        _refuse_odd_cells(cells, width)
+        own = matrix_names(names, width)
+        check_extras(own, extras, n_rows)
+        table = ListTable({name: cells[index::width] for index, name in enumerate(own)} | extras)
+        table.positional, table.extras = names is None, list(extras)
+    table.flat = flat
+    return table
+
+
+def _cells_of(rows: list[Any]) -> Any:
+    width = len(rows[0])
+    if width == 0:
+        raise Invalid("Row 0 of `X` is empty. Send at least one value a row.")
+    if len(rows) == 1:
+        return rows[0]
+    for index, row in enumerate(rows):
+        if type(row) is not list or len(row) != width:
+            fault = f"has {counted(len(row), 'value')}" if type(row) is list else "is not a list"
+            raise Invalid(
+                f"In `X`, row {index} {fault}, but row 0 has {counted(width, 'value')}. "
+                "Make every row as long as the first, with null for a gap."
+            )
+    return list(chain.from_iterable(rows))
+
+
+def _refuse_odd_cells(cells: list[Any], width: int) -> None:
+    if not _CELL_TYPES.issuperset(map(type, cells)):
+        index, cell = next((i, c) for i, c in enumerate(cells) if type(c) not in _CELL_TYPES)
+        kind = str(cell).lower() if isinstance(cell, bool) else "nested"
+        raise Invalid(
+            f"In `X`, row {index // width}, column {index % width} is {kind}. "
+            "A cell of `X` is a number, text or null. Named columns go in `data`."
+        )
+
+
+def named_columns(data: Any, max_cells: int) -> dict[str, Cells]:
+    """The columns of a list of records, or of an object of columns."""
+    if not isinstance(data, list | dict):
+        raise Invalid("The table must be a list of records, or an object of columns.")
+    columns = _from_records(data, max_cells) if isinstance(data, list) else _from_object(data)
+    if not columns or not (n_rows := len(next(iter(columns.values())))):
+        raise no_rows()
+    check_width(len(columns))
+    check_cells(n_rows * len(columns), max_cells)
+    return columns
+
+
+def _from_records(records: list[Any], max_cells: int) -> dict[str, Cells]:
+    if len(records) == 1 and type(records[0]) is dict:
+        return {name: [cell] for name, cell in records[0].items()}
+    for index, record in enumerate(records):
+        if type(record) is not dict:
+            raise Invalid(
+                f'Row {index} is not a record such as {{"area": 80}}. '
+                "Rows that are lists go in `X`."
+            )
+    names = dict.fromkeys(chain.from_iterable(records))
+    check_width(len(names))
+    check_cells(len(records) * len(names), max_cells)
+    columns: dict[str, Cells] = {}
+    spellings: dict[str, str] = {}
+    for name in names:
+        first = spellings.setdefault(folded(name), name)
+        if first == name or any(first in record and name in record for record in records):
+            columns[name] = [record.get(name) for record in records]
+        else:  # some records say "Area" where the others say "area"
+            pairs = zip(records, columns[first], strict=True)
+            columns[first] = [record.get(name, cell) for record, cell in pairs]
+    return columns
+
+
+def _from_object(data: dict[str, Any]) -> dict[str, Cells]:
+    first = next(iter(data.values()), None)
+    if isinstance(first, dict) and all(
+        isinstance(cells, dict) and cells.keys() == first.keys() for cells in data.values()
+    ):  # as pandas writes by default: each column keyed by the row index
+        return {name: [cells[row] for row in first] for name, cells in data.items()}
+    for name, cells in data.items():
+        if not isinstance(cells, list | np.ndarray):
+            raise Invalid(
+                f"Column {quote(name)} is not a list. Send each column as a list, "
+                'or a list of records such as [{"area": 80}].'
+            )
+    return data

@@ -1,0 +1,79 @@
+"""How much a table may hold, and the guard that stands around every reading library."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import LeastwiseError, TooLarge, Unreadable
+
+MAX_COLUMNS = 100_000
+_COUNTING_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_cells: int
+    max_bytes: int
+
+    def check_cells(self, cells: int) -> None:
+        check_cells(cells, self.max_cells)
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise TooLarge(
+                f"The file unpacks to more than {self.max_bytes / 2**20:,.4g} MB. "
+                "Send less, or raise LEASTWISE_MAX_BODY_MB."
+            )
+
+
+def check_cells(cells: int, max_cells: int) -> None:
+    if cells > max_cells:
+        raise TooLarge(
+            f"The table has about {cells:,} cells, and the limit is {max_cells:,}. "
+            "Send fewer rows or columns, or raise LEASTWISE_MAX_CELLS."
+        )
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise TooLarge(f"The table has {width:,} columns. Send at most {MAX_COLUMNS:,}.")
+
+
+def as_bytes(content: bytes | Path) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
+
+
+def count_byte(content: bytes, character: str) -> int:
+    """As `bytes.count`, but several times as fast on a large file."""
+    codes = np.frombuffer(content, np.uint8)
+    return sum(
+        int(np.count_nonzero(codes[start : start + _COUNTING_BLOCK] == ord(character)))
+        for start in range(0, len(codes), _COUNTING_BLOCK)
+    )
+
+
+@contextmanager
+def reading(kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on bad bytes into `Unreadable`.
+
+    Its own words are left out, since they can hold the input or a path on the server.
+    """
+    try:
+        yield
+    except (LeastwiseError, MemoryError):
+        raise
+    except BaseException as error:
+        # Each Rust library has a class of its own for a panic, and none is an `Exception`.
+        if not isinstance(error, Exception) and type(error).__name__ != _PANIC:
+            raise
+        raise Unreadable(
+            f"The file cannot be read as {kind}: it is damaged, cut short or in another format. "
+            "Save it again, or set `format`."
+        ) from error
+
+
+_PANIC = pl.exceptions.PanicException.__name__

@@ -1,0 +1,204 @@
+"""Tables over arrays and lists. Small, plain requests are answered without a call to polars."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from leastwise.arrays import Codes, Floats
+from leastwise.errors import Invalid, counted, quote
+from leastwise.tables.frame import plain_series
+from leastwise.tables.limits import check_width
+from leastwise.tables.names import refuse_repeats
+from leastwise.tables.numerals import EITHER_MARK
+from leastwise.tables.table import Column, Table, Unusable
+from leastwise.tables.typed import SeriesTable, has_telling_name
+
+Cells = NDArray[Any] | list[Any]
+
+NUMBER_TYPES = frozenset((float, int, type(None)))  # `bool` is not among them
+_FEW_ROWS = 256  # up to here, plain Python is faster than polars
+
+
+class ListTable(SeriesTable):
+    """Columns of JSON values, or arrays."""
+
+    def __init__(self, columns: Mapping[str, Cells]) -> None:
+        self.names = list(columns)
+        lengths = set(map(len, columns.values()))
+        if len(lengths) > 1:
+            _refuse_lengths(columns, len(columns[self.names[0]]), quote(self.names[0]))
+        self.n_rows = lengths.pop() if lengths else 0
+        self._columns = columns
+        self._series: dict[str, pl.Series] = {}
+
+    def find(self, name: str) -> str:
+        return name if name in self._columns else super().find(name)
+
+    def series(self, name: str) -> pl.Series:
+        if name not in self._series:
+            self._series[name] = series_of(self._columns[name])
+        return self._series[name]
+
+    def sent_values(self, name: str) -> list[Any]:
+        cells = self._columns[self.find(name)]
+        return cells if isinstance(cells, list) else super().sent_values(name)
+
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        if self.n_rows <= _FEW_ROWS:
+            held = self._columns
+            cells = [
+                cell
+                for column in columns
+                if column.type == "number" and column.name in held
+                for cell in held[column.name]
+            ]
+            is_whole = len(cells) == self.n_rows * len(columns)
+            if is_whole and NUMBER_TYPES.issuperset(map(type, cells)):
+                by_column = np.array(cells, np.float64).reshape(len(columns), self.n_rows)
+                if not np.count_nonzero(np.isinf(by_column)):
+                    return np.ascontiguousarray(by_column.T)
+        return super().numbers(columns)
+
+    def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
+        if self.n_rows <= _FEW_ROWS:
+            try:  # text that spells a level exactly, or a whole number that does
+                cells = self._columns[column.name]
+                return np.array([levels[str(c) if type(c) is int else c] for c in cells], np.int32)
+            except (KeyError, TypeError):
+                pass
+        return super().codes(column, levels)
+
+
+class MatrixTable(SeriesTable):
+    """A matrix with NaN for a gap. Without `names`, its columns are matched by position."""
+
+    def __init__(
+        self,
+        X: Floats,
+        names: Sequence[str] | None = None,
+        extras: Mapping[str, Cells] | None = None,
+    ) -> None:
+        self._X = np.ascontiguousarray(X, np.float64)
+        self.n_rows, width = X.shape
+        self.positional = names is None
+        self._own = matrix_names(names, width)
+        self._extras = extras or {}
+        self.extras = list(self._extras)
+        self.names = self._own + self.extras
+        if extras:
+            check_extras(self._own, extras, self.n_rows)
+        self._index: dict[str, int] | None = None
+
+    def _position(self, name: str) -> int | None:
+        """The column's place in the matrix, if it is there under exactly this name."""
+        if self._index is None:
+            self._index = {own: index for index, own in enumerate(self._own)}
+        return self._index.get(name)
+
+    def find(self, name: str) -> str:
+        return name if self._position(name) is not None else super().find(name)
+
+    def series(self, name: str) -> pl.Series:
+        index = self._position(name)
+        return series_of(self._extras[name] if index is None else self._X[:, index])
+
+    def unusable(self, name: str) -> Unusable | None:
+        index = self._position(name)
+        if index is None or has_telling_name(name) or np.isnan(self._X[:1, index]).all():
+            return super().unusable(name)
+        return None
+
+    def infer(self, name: str) -> Column:
+        is_own = self._position(name) is not None
+        return Column(name=name, type="number") if is_own else super().infer(name)
+
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        names = [column.name for column in columns]
+        if names == self._own:
+            chosen = self._X
+        elif None not in (indices := list(map(self._position, names))):
+            chosen = self._X.take(np.array(indices, np.intp), axis=1)
+        else:
+            return super().numbers(columns)
+        has_days = not self.positional and any(column.type == "date" for column in columns)
+        if has_days or np.count_nonzero(np.isinf(chosen)):
+            return super().numbers(columns)  # which says what is wrong
+        return chosen
+
+
+def table_from_arrays(columns: Mapping[str, Cells]) -> Table:
+    """A table of one-dimensional arrays or lists, with NaN or None for a gap."""
+    check_width(len(columns))
+    return ListTable(columns)
+
+
+def matrix_names(names: Sequence[str] | None, width: int) -> list[str]:
+    check_width(width)
+    if names is None:
+        return _default_names(width) if width < 1000 else _default_names.__wrapped__(width)
+    if len(names) != width:
+        raise Invalid(
+            f"`columns` has {counted(len(names), 'name')}, but `X` has "
+            f"{counted(width, 'column')}. Give one name for each."
+        )
+    refuse_repeats(names)
+    return list(names)
+
+
+@lru_cache(maxsize=64)
+def _default_names(width: int) -> list[str]:
+    return [f"x{index}" for index in range(width)]
+
+
+def check_extras(names: Sequence[str], extras: Mapping[str, Cells], n_rows: int) -> None:
+    """The lists that were sent beside a table must fit it."""
+    _refuse_lengths(extras, n_rows, "the table")
+    for name in extras:
+        if name in names:
+            raise Invalid(
+                f"The target is named {quote(name)}, and so is a column of `X`. "
+                "Give `target` another name, or leave out `y` to predict that column."
+            )
+
+
+def _refuse_lengths(columns: Mapping[str, Cells], n_rows: int, other: str) -> None:
+    for name, cells in columns.items():
+        if len(cells) != n_rows:
+            raise Invalid(
+                f"{quote(name)} has {counted(len(cells), 'value')}, but {other} has "
+                f"{counted(n_rows, 'row')}. Send one value a row, with null for a gap."
+            )
+
+
+def series_of(cells: Cells) -> pl.Series:
+    """One type for the whole column: text, if its cells are of several kinds."""
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind == "M" and cells.dtype != "M8[D]":
+            return pl.Series(cells.astype("M8[us]"))
+        if cells.dtype.kind not in "OS":
+            return plain_series(pl.Series(cells))
+        cells = cells.tolist()
+    types = set(map(type, cells)) - {type(None)}
+    if types & {list, dict}:
+        return pl.Series([None] * len(cells), dtype=pl.List(pl.Null))
+    if types == {int}:
+        whole = pl.Series(cells, dtype=pl.Int64, strict=False)
+        if whole.null_count() == cells.count(None):
+            return whole
+    elif types <= {int, float}:
+        return pl.Series(cells, dtype=pl.Float64)
+    elif types in ({str}, {bool}):
+        return pl.Series(cells, dtype=pl.String if str in types else pl.Boolean)
+    return pl.Series(list(map(_text_of, cells)), dtype=pl.String)
+
+
+def _text_of(cell: object) -> str | None:
+    if cell is None or cell != cell:
+        return None
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    # A fourth decimal keeps the number 1.234 from being taken for a thousand and more.
+    return text + "0" if isinstance(cell, float) and EITHER_MARK.fullmatch(text) else text

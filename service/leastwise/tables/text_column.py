@@ -1,0 +1,156 @@
+"""What a column of text holds, and which of its readings is the right one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from leastwise.arrays import Floats, Mask
+from leastwise.errors import Invalid, counted, quote
+from leastwise.tables.dates import Dates, looks_like_date, read_dates
+from leastwise.tables.numerals import Numerals, read_numerals, without_gaps
+from leastwise.tables.options import DateOrder, DecimalMark
+from leastwise.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What is known of a table's way with numbers and dates, apart from any one column."""
+
+    decimal: DecimalMark | None = None  # as the request says
+    date_order: DateOrder | None = None  # as the request says
+    shown_decimal: DecimalMark | None = None  # as the first rows show
+    usually_point: bool = True  # false where `1.234` may well be above a thousand
+
+
+@dataclass
+class TextColumn:
+    name: str
+    sent: pl.Series
+    spelling: Spelling
+    table: Table
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        return without_gaps(self.sent)
+
+    @cached_property
+    def _filled(self) -> Mask:
+        return self._text.is_not_null().to_numpy()
+
+    @cached_property
+    def _numerals(self) -> Numerals:
+        return read_numerals(self._text)
+
+    @cached_property
+    def _dates(self) -> Dates:
+        return read_dates(self._text)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        return not self.sent.str.contains(r"\S").any() or (
+            not self._has_digits and self.sent.n_unique() < 3 and not self._filled.any()
+        )
+
+    @cached_property
+    def _has_digits(self) -> bool:
+        return self.sent.str.contains(r"\d").any()
+
+    @cached_property
+    def type(self) -> str:
+        """Numbers or dates if the column is mostly that, even with a few cells that are not."""
+        if not self._has_digits:
+            return "category"
+        if self._is_mostly(self._numerals.readable):
+            return "number"
+        sample = self._text.drop_nulls().gather_every(1 + int(self._filled.sum()) // 50)
+        if any(map(looks_like_date, sample)) and self._is_mostly(self._dates.readable):
+            return "date"
+        return "category"
+
+    def infer(self) -> Column:
+        if self.type == "category":
+            return Column(name=self.name, type="category")
+        if self.type == "date":
+            column = Column(name=self.name, type="date", date_order=self._date_order(None))
+        else:
+            mark = self._decimal(self._numerals, None)
+            column = Column(name=self.name, type="number", decimal=mark, unit=self._numerals.unit)
+        self.values(column, " Or name the column in `categorical` or `exclude`.")
+        return column
+
+    def values(self, column: Column, way_out: str = "") -> Floats:
+        """The cells as numbers or days, with `column` settling what they leave open."""
+        if column.type == "date":
+            values = self._dates.by_order[self._date_order(column.date_order) or "dmy"]
+        else:
+            numerals = self._numerals
+            if column.unit and column.unit != numerals.unit:
+                numerals = read_numerals(self._text, column.unit)
+            values = numerals.values(self._decimal(numerals, column.decimal))
+        if (unread := self._filled & np.isnan(values)).any():
+            rows = np.flatnonzero(unread)
+            kind = f"a {column.type}" + (f" in {quote(column.unit)}" if column.unit else "")
+            others = f", nor can {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+            raise Invalid(
+                f"{self._cite(rows[0])} cannot be read as {kind} like the rest{others}. "
+                f"Correct it or leave it empty.{way_out}",
+                [self._cite(row) for row in rows[:10]] if others else None,
+            )
+        return values
+
+    def _is_mostly(self, readable: Mask) -> bool:
+        """Whether the unreadable cells are slips, and not levels as in `1`, `2`, `3+`."""
+        unread = self._filled & ~readable
+        good, bad = int(readable.sum()), int(unread.sum())
+        if good == 0 or good >= 4 * bad or (bad == 1 and good > 1):
+            return good > 0
+        good_kinds, bad_kinds = (self._text.filter(rows).n_unique() for rows in (readable, unread))
+        return good_kinds >= (4 if good > bad else 10) * bad_kinds
+
+    def _decimal(self, numerals: Numerals, trained: DecimalMark | None) -> DecimalMark | None:
+        """The mark that the request names, or the column shows, or its file and training share."""
+        if self.spelling.decimal:
+            return self.spelling.decimal
+        marks = numerals.marks or {mark for mark in (trained, self.spelling.shown_decimal) if mark}
+        if len(marks) == 1:
+            return marks.pop()
+        if not (ambiguous := numerals.ambiguous).any():
+            return None
+        has_commas = self._text.str.contains(",", literal=True).any()
+        is_usual = numerals.unit in ("$", "£") if has_commas else self.spelling.usually_point
+        if is_usual and not marks:
+            return "."
+        raise Invalid(
+            f"{self._cite(np.argmax(ambiguous))} could have a decimal mark or a thousands "
+            "separator. Set `decimal` to '.' or ',' to say which the decimal mark is."
+        )
+
+    def _date_order(self, trained: DateOrder | None) -> DateOrder | None:
+        """The order that the request names, or the column shows, or training had."""
+        if self.spelling.date_order:
+            return self.spelling.date_order
+        orders = self._dates.best_orders()
+        if trained in orders:
+            return trained
+        if len(orders) > 1 and not self._text.str.contains(r"^\d\d-\d").any():
+            orders = [order for order in orders if order != "ymd"]  # 24-01-31, but not 24/01/31
+        if len(orders) == 1:
+            return orders[0]
+        if not (ambiguous := self._dates.ambiguous(orders)).any():
+            return None if "dmy" in orders else orders[0]
+        if "dmy" in orders and self._text.str.contains(r"^\d+\.").all():  # nobody writes 12.31.
+            return "dmy"
+        raise Invalid(
+            f"{self._cite(np.argmax(ambiguous))} does not show which part is the day. "
+            f"Set `date_order` to {' or '.join(orders)}."
+        )
+
+    def _cite(self, row: int | np.integer) -> str:
+        return cite(self.name, self.table.locate(int(row)), self.sent[int(row)])
+
+
+def cite(name: str, place: str, cell: object) -> str:
+    """The start of a message about one cell."""
+    return f"In column {quote(name)}, {place}, {quote(cell)}"

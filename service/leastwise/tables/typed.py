@@ -1,0 +1,199 @@
+"""The rules that every table shares, written over one polars series a column."""
+
+import re
+import weakref
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.arrays import Codes, Floats, Indices
+from leastwise.errors import Invalid, quote, quote_all
+from leastwise.tables.dates import days_of
+from leastwise.tables.labels import codes_of, levels_of
+from leastwise.tables.table import Column, Table, Unusable
+from leastwise.tables.text_column import Spelling, TextColumn, cite
+
+_UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?")
+_INDEX = re.compile(r"__index_level_\d+__")
+_ID_LIKE = re.compile(
+    r"(?i:(.*[ _.-])?(id|idx|index|no\.?|nr\.?)|row[ _.]?(id|num|number|names?)?|obs|serial|#|序号)"
+    r"|.*[a-z]I[dD]"
+)
+_DATES = (pl.Date, pl.Datetime)
+_UNSUPPORTED = (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Object, pl.Duration)
+_BLOCK_CELLS = 1 << 19
+
+
+class SeriesTable(Table):
+    """A subclass supplies the series, and may answer the plainest questions sooner."""
+
+    spelling = Spelling()
+    parsed_from_text = False  # its numeric series were text, and were read with a decimal point
+
+    @abstractmethod
+    def series(self, name: str) -> pl.Series:
+        """The column that has exactly this name."""
+
+    def row_numbers(self) -> Indices:
+        """Each row's place in the whole table, of which this may be a sample."""
+        return np.arange(self.n_rows)
+
+    def sent(self, name: str) -> pl.Series:
+        return self.series(self.find(name))
+
+    def sent_values(self, name: str) -> list[Any]:
+        cells = self.sent(name)
+        if cells.dtype.is_float():
+            return cells.set(~cells.is_finite().fill_null(False), None).to_list()
+        if cells.dtype in (pl.Int128, pl.UInt128) or not (
+            cells.dtype.is_integer() or cells.dtype == pl.Boolean
+        ):
+            cells = self._as_text(self.find(name))
+        return cells.to_list()
+
+    def cell(self, name: str, row: int) -> str:
+        value = self.sent(name).slice(row, 1)
+        if isinstance(value.dtype, _UNSUPPORTED):
+            return f"<{value.dtype.base_type()}>"
+        return value.cast(pl.String)[0] or ""
+
+    def unusable(self, name: str) -> Unusable | None:
+        name = self.find(name)
+        cells = self.series(name)
+        if _INDEX.fullmatch(name):
+            return Unusable("row_index", "it is a row index")
+        if _UNNAMED.fullmatch(name):
+            return Unusable("unnamed", "it has no name")
+        if isinstance(cells.dtype, _UNSUPPORTED):
+            return Unusable("unsupported", "its cells are not numbers, text or dates")
+        if self._is_empty(name, cells):
+            return Unusable("empty", "it is empty")
+        if looks_like_id(name) and self._is_counter(cells):
+            return Unusable("row_index", "it only counts the rows")
+        if cells.dtype == pl.String and self._text(name).type == "category":
+            filled, distinct = cells.count(), cells.drop_nulls().n_unique()
+            # In a short table, a real category may have few rows for each level.
+            if distinct > 0.7 * filled if filled > 20 else distinct == filled > 4:
+                return Unusable("identifier", "its text is different in nearly every row")
+        return None
+
+    def infer(self, name: str) -> Column:
+        name = self.find(name)
+        kind = self._supported(name).dtype
+        if kind == pl.String:
+            return self._text(name).infer()
+        if kind.is_numeric() or kind == pl.Null:
+            return Column(name=name, type="number", decimal="." if self.parsed_from_text else None)
+        return Column(name=name, type="date" if isinstance(kind, _DATES) else "category")
+
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        names = self._find_all(columns)
+        matrix = np.empty((self.n_rows, len(columns)))
+        if not columns:
+            return matrix
+        frame = pl.DataFrame(
+            {str(index): self._numeric(names[index], c) for index, c in enumerate(columns)}
+        )
+        # By blocks, so that no third copy of the table is ever made.
+        step = max(_BLOCK_CELLS // len(columns), 1024)
+        for start in range(0, self.n_rows, step):
+            block = matrix[start : start + step]
+            block[:] = frame.slice(start, step).to_numpy(order="c")
+            if np.isinf(block).any():
+                row, index = np.argwhere(np.isinf(block))[0]
+                raise self._refusal(names[index], start + int(row), "is not a finite number")
+        return matrix
+
+    def levels(self, column: Column) -> list[str]:
+        return levels_of(self._as_text(self.find(column.name)))
+
+    def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
+        return codes_of(self._as_text(self.find(column.name)), levels)
+
+    def _find_all(self, columns: Sequence[Column]) -> list[str]:
+        """Each column's name here. One column never stands in for both `x` and `X`."""
+        asked: dict[str, str] = {}
+        names = [self.find(column.name) for column in columns]
+        for name, column in zip(names, columns, strict=True):
+            if asked.setdefault(name, column.name) != column.name:
+                both = quote_all([asked[name], column.name])
+                raise Invalid(f"The table has only {quote(name)} for {both}. Send each of them.")
+        return names
+
+    def _numeric(self, name: str, column: Column) -> pl.Series:
+        cells = self._supported(name)
+        kind = cells.dtype
+        other_spelling = column.type == "date" or (self.spelling.decimal or column.decimal) == ","
+        if kind == pl.String or (self.parsed_from_text and other_spelling):
+            return pl.Series(self._text(name).values(column))
+        if isinstance(kind, _DATES) and column.type == "date":
+            return pl.Series(days_of(cells))
+        # Only a bare matrix gives dates as days. Elsewhere 45000 may be Excel's, or seconds.
+        if kind.is_numeric() and (column.type == "number" or self.positional):
+            return cells if kind == pl.Float64 else cells.cast(pl.Float64)
+        if self._is_empty(name, cells):
+            return pl.Series(np.full(self.n_rows, np.nan))
+        row = int(cells.is_not_null().arg_max() or 0)
+        example = " such as 2024-01-31" if column.type == "date" else ""
+        raise self._refusal(name, row, f"is not a {column.type}{example}")
+
+    @cached_property
+    def _texts(self) -> dict[str, TextColumn]:
+        return {}
+
+    def _text(self, name: str) -> TextColumn:
+        if name not in self._texts:
+            # A weak link, since a cycle would keep a large table alive after its request.
+            table = weakref.proxy(self)
+            self._texts[name] = TextColumn(name, self.sent(name), self.spelling, table)
+        return self._texts[name]
+
+    def _as_text(self, name: str) -> pl.Series:
+        self._supported(name)
+        cells = self.sent(name)
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+        text = cells if cells.dtype == pl.String else cells.cast(pl.String)
+        if cells.dtype == pl.Datetime:  # as it would be written in a text file
+            return text.str.replace(r"( 00:00:00)?\.0+$", "")
+        return text
+
+    def _supported(self, name: str) -> pl.Series:
+        cells = self.series(name)
+        if isinstance(cells.dtype, _UNSUPPORTED):
+            raise Invalid(
+                f"Column {quote(name)} holds cells that are not numbers, text or dates, such as "
+                "lists or objects. Send one plain value a cell, or name it in `exclude`."
+            )
+        return cells
+
+    def _is_empty(self, name: str, cells: pl.Series) -> bool:
+        if cells.null_count() == len(cells):
+            return True
+        if cells.dtype.is_float():
+            first = cells[0]
+            return (first is None or first != first) and cells.is_nan().all()
+        return cells.dtype == pl.String and self._text(name).is_empty
+
+    def _is_counter(self, cells: pl.Series) -> bool:
+        if self.n_rows < 3 or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+            return False
+        starts = cells.cast(pl.Float64, strict=False).to_numpy() - self.row_numbers()
+        return bool((starts == starts[0]).all())
+
+    def _refusal(self, name: str, row: int, fault: str) -> Invalid:
+        where = cite(name, self.locate(row), self.cell(name, row))
+        return Invalid(f"{where} {fault}. Correct it or leave it empty.")
+
+
+def looks_like_id(name: str) -> bool:
+    return len(name) < 100 and _ID_LIKE.fullmatch(name) is not None
+
+
+def has_telling_name(name: str) -> bool:
+    """Whether the name alone may make a column of numbers unusable."""
+    return bool(_UNNAMED.fullmatch(name) or _INDEX.fullmatch(name)) or looks_like_id(name)

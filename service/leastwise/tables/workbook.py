@@ -1,0 +1,94 @@
+"""One sheet of an xlsx workbook."""
+
+import io
+import re
+import zipfile
+
+import fastexcel
+import polars as pl
+
+from leastwise.errors import Invalid, quote, quote_all
+from leastwise.tables.frame import FrameTable, no_rows
+from leastwise.tables.layout import HEAD_ROWS, blank_rows, data_rows, find_header
+from leastwise.tables.limits import Limits, reading
+from leastwise.tables.names import folded
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.text_column import Spelling
+
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
+_CHUNK_BYTES = 1 << 22
+
+
+def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
+    with reading("an xlsx workbook"):
+        _check_size(content, limits)
+        book = fastexcel.read_excel(content)
+        sheet = _choose_sheet(book, options.sheet)
+        top = book.load_sheet(
+            sheet, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
+        )
+        head = [[cell or "" for cell in row] for row in pl.DataFrame(top).rows()]
+        header = find_header(head, range(1, len(head) + 1), options.columns)
+        if header.first_data >= top.total_height:
+            raise no_rows()
+        columns = _load_columns(book, sheet, header.first_data)[: len(header.names)]
+    rows, notices = data_rows(columns, blank_rows(columns))
+
+    def locate(row: int) -> str:
+        line = header.first_data + 1 + (row if rows is None else rows[row])
+        return f"line {line} of sheet {quote(sheet)} (row {row})"
+
+    kept = [cells if rows is None else cells.gather(rows) for cells in columns]
+    table = FrameTable(header.names, kept, Spelling(options.decimal, options.date_order), locate)
+    table.notices = notices
+    if others := [name for name in book.sheet_names if name != sheet]:
+        table.hint = f" That is sheet {quote(sheet)}; `sheet` can choose {quote_all(others)}."
+    return table
+
+
+def _check_size(content: bytes, limits: Limits) -> None:
+    """A sheet is loaded as a full rectangle, so two far corners are enough to exhaust memory."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            if "worksheets/" not in name:
+                continue
+            height, width, chunk = 1, 0, b""
+            with archive.open(name) as sheet:
+                while more := sheet.read(_CHUNK_BYTES):
+                    chunk = chunk[-200:] + more
+                    if cells := _FILLED_CELL.findall(chunk):
+                        height = max(height, *map(int, {row for _, row in cells}))
+                        width = max(width, *map(_column_number, {column for column, _ in cells}))
+            limits.check_cells((height - 1) * width)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
+    names = book.sheet_names
+    if wanted is None:
+        return names[0]
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if chosen := (by_number | {folded(name): name for name in names}).get(folded(wanted)):
+        return chosen
+    raise Invalid(f"There is no sheet {quote(wanted)}. Set `sheet` to one of {quote_all(names)}.")
+
+
+def _load_columns(book: fastexcel.ExcelReader, sheet: str, skip_rows: int) -> list[pl.Series]:
+    def load(dtypes: fastexcel.DType | None) -> list[pl.Series]:
+        loaded = book.load_sheet(
+            sheet, header_row=None, skip_rows=skip_rows, schema_sample_rows=None, dtypes=dtypes
+        )
+        return pl.DataFrame(loaded).get_columns()
+
+    return [_whole_if_possible(cells) for cells in load(None)]
+
+
+def _whole_if_possible(cells: pl.Series) -> pl.Series:
+    """A sheet holds every number as a float, but an id should be copied as 7, not 7.0."""
+    if cells.dtype == pl.Float64 and (whole := cells.cast(pl.Int64, strict=False)).equals(cells):
+        return whole
+    return cells
