@@ -1,15 +1,16 @@
 """Parquet and Arrow IPC."""
 
 import io
+import re
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from leastwise.tables.footers import ARROW_FILE, Batch, arrow_batches, parquet_batches
+from leastwise.tables.footers import ARROW_FILE, Batch, arrow_batches, arrow_names, parquet_batches
 from leastwise.tables.frame import FrameTable, Locate
 from leastwise.tables.limits import Limits, reading
-from leastwise.tables.names import header_names
+from leastwise.tables.names import header_names, refuse_repeats
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
 
@@ -27,15 +28,22 @@ def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) ->
 
 
 def scan_parquet(content: bytes | Path) -> pl.LazyFrame:
-    return pl.scan_parquet(content, glob=False, hive_partitioning=False)
+    scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+    try:
+        scan.collect_schema()
+    except pl.exceptions.DuplicateError as error:
+        refuse_repeats(re.findall("'(.*)'", str(error))[:1] * 2)
+    return scan
 
 
 def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
     with reading("Arrow IPC"), open_binary(content) as file:
         is_file = file.read(len(ARROW_FILE)) == ARROW_FILE
-        file.seek(0)
         _check_size(arrow_batches(file), limits)
-        return table_of((pl.read_ipc if is_file else pl.read_ipc_stream)(content), options)
+        refuse_repeats(arrow_names(file))  # polars would panic
+        if is_file:
+            return table_of(pl.scan_ipc(content, glob=False).collect(), options)
+        return table_of(pl.read_ipc_stream(content), options)
 
 
 def _check_size(batches: list[Batch], limits: Limits) -> None:

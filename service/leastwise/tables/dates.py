@@ -27,8 +27,8 @@ _MONTHS = {
 }
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<first>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.年, ]) ?"
-    r"(?:(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/.月, ]{1,2})?"
+    r"(?P<first>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.年, ]|(?=[a-z]{3}\d)) ?"
+    r"(?:(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.月, ]{1,2}|(?<=[a-z])))?"
     r"(?P<last>\d{4}|\d\d?)[日月]?"
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+][01]\d):?(?P<zone_minute>[0-5]\d)?)?)?",

@@ -8,7 +8,16 @@ import polars as pl
 
 from leastwise.arrays import Mask
 from leastwise.errors import Invalid, counted
-from leastwise.tables.dialect import Dialect, as_utf8, decode, encoding_of, records, sniff
+from leastwise.tables.dialect import (
+    Dialect,
+    as_utf8,
+    decode,
+    encoding_notices,
+    encoding_of,
+    end_of_lines,
+    records,
+    sniff,
+)
 from leastwise.tables.frame import FrameTable
 from leastwise.tables.layout import blank_rows, data_rows
 from leastwise.tables.limits import Limits, count_byte
@@ -31,12 +40,15 @@ class Stretch:
 
 
 def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
-    content = with_newlines(as_utf8(content, encoding_of(content, options)))
+    encoding = encoding_of(content, options)
+    content = with_newlines(as_utf8(content, encoding))
     dialect = sniff(content, options)
     if len(content) * len(dialect.names) > limits.max_cells:
         lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
         limits.check_cells(lines * len(dialect.names))
-    return read_records(content, dialect, Stretch())
+    table = read_records(content, dialect, Stretch())
+    table.notices = [*encoding_notices(encoding, options), *table.notices]
+    return table
 
 
 def with_newlines(content: bytes) -> bytes:
@@ -52,6 +64,8 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
         dialect = replace(dialect, skip_lines=dialect.skip_lines + 1)
         stretch = replace(stretch, first_line=stretch.first_line - 1)
     columns, blank = _read_regular(content, dialect) or _walk(content, dialect, stretch)
+    if len(columns) == 1 and content[-100:].rstrip().endswith(b'""'):  # a gap, as pandas writes it
+        blank[-1 - _empty_lines_at_end(content)] = False
     rows, notices = data_rows(columns, blank, stretch.ends_file)
 
     def kept(cells: pl.Series) -> pl.Series:
@@ -113,13 +127,10 @@ def _has_no_short_row(
     content: bytes, dialect: Dialect, columns: list[pl.Series], blank: Mask
 ) -> bool:
     """polars pads a short row with nulls. Only a count of the separators tells them from gaps."""
-    n_blank = int(blank.sum())
     last = columns[dialect.n_named - 1]
     if not last.has_nulls() or not (last.is_null().to_numpy() & ~blank).any():
         return True
-    start = 0
-    for _ in range(dialect.skip_lines):
-        start = content.index(b"\n", start) + 1
+    start = end_of_lines(content, dialect.skip_lines)
     separator = dialect.separator
     inside = sum(
         int(cells.str.count_matches(separator, literal=True).sum())
@@ -127,17 +138,21 @@ def _has_no_short_row(
         if cells.dtype == pl.String
     )
     between = count_byte(content, separator) - count_byte(content[:start], separator) - inside
-    last_lines = content[-2 * n_blank - 2 :]
-    empty_at_end = max(last_lines[len(last_lines.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
-    return n_blank == empty_at_end and between == (len(columns) - 1) * (len(blank) - n_blank)
+    n_blank = int(blank.sum())
+    expected = (len(columns) - 1) * (len(blank) - n_blank)
+    return between == expected and n_blank == _empty_lines_at_end(content)
+
+
+def _empty_lines_at_end(content: bytes) -> int:
+    end = content[-100:]
+    return max(end.count(b"\n", len(end.rstrip(b"\r\n"))) - 1, 0)
 
 
 def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.Series], Mask]:
     """Read stray quotes and uneven trailing separators, and name the line of a ragged row."""
     width = len(dialect.names)
-    *_, text = decode(content, first_line=stretch.first_line).split("\n", dialect.skip_lines)
-    if content.count(b"\n") < dialect.skip_lines:
-        text = ""
+    first_line = stretch.first_line + dialect.skip_lines
+    text = decode(content[end_of_lines(content, dialect.skip_lines) :], first_line=first_line)
 
     def evened(line: int, record: list[str]) -> list[str]:
         if len(record) == width:
@@ -151,7 +166,7 @@ def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.S
             )
         return (record + [""] * width)[:width]
 
-    numbered = records(text, dialect.separator, stretch.first_line + dialect.skip_lines)
+    numbered = records(text, dialect.separator, first_line)
     rows = (evened(line, record) for line, record in numbered)
     columns = [pl.Series(dtype=pl.String) for _ in range(width)]
     while batch := list(islice(rows, max(_BATCH_CELLS // width, 100))):

@@ -7,11 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import chardet
 
-from leastwise.errors import Invalid, Unreadable, quote
+from leastwise.errors import Invalid, Notice, Unreadable, quote
 from leastwise.tables.layout import HEAD_ROWS, find_header
 from leastwise.tables.numerals import looks_like_number, marks_shown
 from leastwise.tables.options import DecimalMark, ReadOptions
@@ -19,10 +20,11 @@ from leastwise.tables.text_column import Spelling
 
 EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
 
-# Among all that chardet knows, a few accented letters are too often taken for a rare code page.
+_LEGACY_ENCODINGS = ("cp1252", "gb18030")
+# Given more to choose from, chardet takes a table's few accented letters for another code page.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1250", "gb18030", "big5hkscs", "cp932", "cp949"),
+    *_LEGACY_ENCODINGS,
 )
 _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to be inside cells
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
@@ -40,9 +42,8 @@ class Dialect:
 
 
 def encoding_of(content: bytes, options: ReadOptions) -> str:
-    found = options.encoding or chardet.detect(
-        content, max_bytes=EVIDENCE_BYTES, include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]  # fmt: skip
+    detect = partial(chardet.detect, max_bytes=EVIDENCE_BYTES, include_encodings=_ENCODINGS)
+    found = options.encoding or detect(content)["encoding"]
     if found is None:
         raise Unreadable("The file is not text. Set `format` to what it is, or save it as CSV.")
     try:
@@ -50,6 +51,14 @@ def encoding_of(content: bytes, options: ReadOptions) -> str:
     except (LookupError, ValueError):
         raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.") from None
     return codecs.lookup(found).name
+
+
+def encoding_notices(encoding: str, options: ReadOptions) -> list[Notice]:
+    """Outside Unicode, the bytes do not prove their encoding, so say which one was taken."""
+    if options.encoding or encoding not in _LEGACY_ENCODINGS:
+        return []
+    message = f"The file was read as {encoding}. If names or levels look wrong, set `encoding`."
+    return [Notice(code="encoding", message=message)]
 
 
 def as_utf8(content: bytes, encoding: str) -> bytes:
@@ -91,7 +100,7 @@ def records(
 
 def sniff(content: bytes, options: ReadOptions) -> Dialect:
     """The dialect of UTF-8 text, from its first lines."""
-    text = decode(content[: _end_of_head(content)])
+    text = decode(content[: end_of_lines(content, HEAD_ROWS)])
     named = {"tab": "\t", "space": " "}.get(options.separator or "", options.separator)
     separator = named or _separator(text, options)
     numbered = list(islice(records(text, separator, strict=False), HEAD_ROWS))
@@ -105,33 +114,26 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     if body and any(map(str.strip, body[0][len(header.names) :])):
         names = header.names  # a ragged row, which reading will report
     numeric = [False] * len(names)
-    if (spelling.decimal or spelling.shown_decimal or spelling.usually_point) in (".", True):
+    mark = spelling.decimal or spelling.shown_decimal
+    if mark == "." or (mark is None and spelling.usually_point):
         whole_rows = (record for record in body if len(record) == len(names))
         for index, cells in enumerate(zip(*whole_rows, strict=True)):
             numeric[index] = _is_plain(cells)
-    skip_lines = lines[header.first_data] - 1 if body else len(content)
+    skip_lines = [*lines, text.count("\n") + 1 + (not text.endswith("\n"))][header.first_data] - 1
     padded = f'{separator} "' in text or separator == " "
     return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), padded, spelling)
 
 
-def _end_of_head(content: bytes) -> int:
+def end_of_lines(content: bytes, n_lines: int) -> int:
     end = 0
-    for _ in range(HEAD_ROWS):
+    for _ in range(n_lines):
         end = content.find(b"\n", end) + 1 or len(content)
     return end
 
 
 def _is_plain(cells: tuple[str, ...]) -> bool:
-    joined = "".join(cells)
-    return bool(joined) and not joined.strip("0123456789.-+eE") and _is_float(max(cells))
-
-
-def _is_float(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
+    """A cheap guess: if it is wrong, the file is only read a second time."""
+    return not "".join(cells).strip("0123456789.-+eE") and looks_like_number(max(cells))
 
 
 def _separator(text: str, options: ReadOptions) -> str:
@@ -149,11 +151,11 @@ def _separator(text: str, options: ReadOptions) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(present, key=agreeing, default=",")
-    if 2 * agreeing(best) > min(len(rest), 6) or (agreeing(best) and best in first):
+    if agreeing(best) > 1 or best in first:
         return best
     rows = [line.split() for line in rest if line.strip()]
     is_spaced = rows and all(len(row) == len(first.split()) > 1 for row in rows)
-    return " " if is_spaced and all(any(map(looks_like_number, row)) for row in rows) else best
+    return " " if is_spaced and all(any(map(looks_like_number, row)) for row in rows) else ","
 
 
 def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Spelling:

@@ -3,6 +3,7 @@
 Whatever is unusual is left to the general parser, which also words the errors.
 """
 
+import threading
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -17,6 +18,9 @@ simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
 
 _WORTHWHILE_BYTES = 2000
 _EXACT_INTEGERS = 2.0**53
+_REUSED_BYTES = 1 << 20
+
+_this_thread = threading.local()
 
 
 def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
@@ -24,7 +28,7 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
     if simdjson is None or len(content) < _WORTHWHILE_BYTES:
         return None
     try:
-        document = simdjson.Parser().parse(content)
+        document = _parser(len(content)).parse(content)
         body = {key: document[key] for key in document}
         if len(body) != len(document) or isinstance(body.get("data"), simdjson.Array):
             return None
@@ -39,6 +43,15 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
         return body if _brackets(body) == count_byte(content, "[") else None
     except (ValueError, TypeError, RuntimeError, LookupError, AttributeError):
         return None
+
+
+def _parser(n_bytes: int) -> Any:
+    """A parser keeps its buffers. Reusing them halves the time, but large ones must be let go."""
+    if n_bytes > _REUSED_BYTES:
+        return simdjson.Parser()
+    if not hasattr(_this_thread, "parser"):
+        _this_thread.parser = simdjson.Parser()
+    return _this_thread.parser
 
 
 def _numbers(array: Any) -> Floats:

@@ -93,6 +93,14 @@ class _Flat:
     def table(self, slot: int) -> "_Flat":
         return _Flat(self.data, self.position(slot) + self.number(slot, "I"))
 
+    def tables(self, slot: int) -> list["_Flat"]:
+        start = self.table(slot).start + 4
+        offsets = enumerate(self.structs(slot, "I"))
+        return [_Flat(self.data, start + 4 * index + offset) for index, (offset,) in offsets]
+
+    def text(self, slot: int) -> str:
+        return bytes(byte for (byte,) in self.structs(slot, "B")).decode()
+
     def structs(self, slot: int, code: str) -> list[tuple[int, ...]]:
         if not self.position(slot):
             return []
@@ -106,30 +114,51 @@ def _flat_root(data: bytes) -> _Flat:
 
 
 def arrow_batches(file: BinaryIO) -> list[Batch]:
-    """Slots are those of Arrow's File.fbs and Message.fbs."""
-    if file.read(6) != ARROW_FILE:
-        file.seek(0)
-        return list(iter(lambda: _next_message(file), None))
-    file.seek(-10, io.SEEK_END)
-    (length,) = struct.unpack("<I", file.read(4))
-    file.seek(-10 - length, io.SEEK_END)
-    footer = _flat_root(file.read(length))
+    """Slots are those of Arrow's File.fbs, Message.fbs and Schema.fbs."""
+    if (footer := _footer(file)) is None:
+        return [_batch(message, file) for message in iter(lambda: _message(file), None)]
     batches = []
     for offset, *_ in footer.structs(2, "qqq") + footer.structs(3, "qqq"):
         file.seek(offset)
-        batches.append(_next_message(file))
-    return [batch for batch in batches if batch]
+        if message := _message(file):
+            batches.append(_batch(message, file))
+    return batches
+
+
+def arrow_names(file: BinaryIO) -> list[str]:
+    if footer := _footer(file):
+        schema = footer.table(1)
+    elif message := _message(file):
+        schema = message.table(2)
+    else:
+        return []
+    return [field.text(0) for field in schema.tables(1)]
+
+
+def _footer(file: BinaryIO) -> _Flat | None:
+    """A file's footer. A stream has none, and is left at its start."""
+    file.seek(0)
+    if file.read(len(ARROW_FILE)) != ARROW_FILE:
+        file.seek(0)
+        return None
+    file.seek(-10, io.SEEK_END)
+    (length,) = struct.unpack("<I", file.read(4))
+    file.seek(-10 - length, io.SEEK_END)
+    return _flat_root(file.read(length))
+
+
+def _message(file: BinaryIO) -> _Flat | None:
+    if (prefix := file.read(4)) == b"\xff" * 4:
+        prefix = file.read(4)
+    length = int.from_bytes(prefix, "little")
+    return _flat_root(file.read(min(length, 1 << 26))) if length else None
 
 
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 
 
-def _next_message(file: BinaryIO) -> Batch | None:
-    if (prefix := file.read(4)) == b"\xff" * 4:
-        prefix = file.read(4)
-    if not (length := int.from_bytes(prefix, "little")):
-        return None
-    message = _flat_root(file.read(min(length, 1 << 26)))
+def _batch(message: _Flat, file: BinaryIO) -> Batch:
+    """The size of the message whose body comes next in `file`, which is left after that body."""
     kind, body, body_length = message.number(1, "B"), file.tell(), message.number(3, "Q")
     n_rows, n_cells, n_bytes = 0, 0, body_length
     if kind in (_DICTIONARY_BATCH, _RECORD_BATCH):
@@ -145,5 +174,7 @@ def _next_message(file: BinaryIO) -> Batch | None:
             for offset, size in buffers:
                 file.seek(body + offset)
                 n_bytes += size and max(struct.unpack("<q", file.read(8))[0], size)
+    if body + body_length > file.seek(0, io.SEEK_END):
+        raise ValueError("a message that is cut short")
     file.seek(body + body_length)
     return Batch(n_rows, n_cells, n_bytes)

@@ -85,14 +85,12 @@ def _skip_titles(head: Sequence[Row], has_header: bool) -> int:
         return filled[index] == max(filled) - 1 > 0 and not head[index][0].strip()
 
     first = next(i for i, n in enumerate(filled) if 2 * n > max(filled) or lacks_only_index(i))
-    if lacks_only_index(first) and not any(map(_is_wordy, head[first + 1 : first + 2])):
-        return first
     # Notes such as "Source,Census" may stand above a header, which is then the fuller row.
     needed = filled[first] + (not head[first][0].startswith("#"))
     for index in range(first + 1, len(head) - 1):
         if filled[index] >= needed and not head[index][0].startswith("#"):
-            is_header = _is_wordy(head[index]) and not all(map(_is_wordy, head[index + 1 :]))
-            return index if is_header else first
+            below = next((row for row in head[index + 1 :] if _filled(row)), ())
+            return index if _is_wordy(head[index]) and any(map(_is_value, below)) else first
     return first
 
 

@@ -10,7 +10,9 @@ from leastwise.errors import Invalid, quote, quote_all
 
 def tidy(text: str) -> str:
     """Text without the differences that nobody can see."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    return text.strip("\0\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}").strip()
 
 
 def folded(name: str) -> str:

@@ -69,8 +69,7 @@ class Numerals:
         first, second = self.with_point, self.with_comma
         if mark == ",":
             first, second = second, first
-        values = np.where(np.isnan(first), second, first)
-        return np.where(np.isinf(values), np.nan, values)
+        return np.where(np.isnan(first), second, first)
 
 
 def without_gaps(text: pl.Series) -> pl.Series:

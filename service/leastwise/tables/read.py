@@ -127,7 +127,7 @@ def _confirmed(format: str, start: bytes) -> str:
         return format
     for signature, found in _SIGNATURES.items():
         # A header such as "PAR1,PAR2" is text, where a real signature has binary after it.
-        if start.startswith(signature) and min(start[:12]) < 32 and b"\0" in start:
+        if start.startswith(signature) and b"\0" in start:
             return found
     opening = b"".join(start.removeprefix(b"\xef\xbb\xbf").split())
     return "json" if opening.startswith((b'{"', b"[{")) else "csv"

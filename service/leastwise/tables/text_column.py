@@ -9,7 +9,8 @@ import polars as pl
 from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.dates import Dates, looks_like_date, read_dates
-from leastwise.tables.numerals import Numerals, read_numerals, without_gaps
+from leastwise.tables.labels import levels_of
+from leastwise.tables.numerals import GAPS, Numerals, read_numerals, without_gaps
 from leastwise.tables.options import DateOrder, DecimalMark
 from leastwise.tables.table import Column, Table
 
@@ -49,9 +50,10 @@ class TextColumn:
 
     @cached_property
     def is_empty(self) -> bool:
-        return not self.sent.str.contains(r"\S").any() or (
-            not self._has_digits and self.sent.n_unique() < 3 and not self._filled.any()
-        )
+        """Whether every cell spells the same gap. `NA` beside `None` may be two levels."""
+        if (self.sent[0] or "").strip().lower() not in GAPS or self._filled.any():
+            return False
+        return len(levels_of(self.sent)) < 2
 
     @cached_property
     def _has_digits(self) -> bool:
@@ -86,8 +88,9 @@ class TextColumn:
             values = self._dates.by_order[self._date_order(column.date_order) or "dmy"]
         else:
             numerals = self._numerals
-            if column.unit and column.unit != numerals.unit:
-                numerals = read_numerals(self._text, column.unit)
+            has_word = any(map(str.isalpha, numerals.unit or ""))  # "2 million" is not 2
+            if column.unit != numerals.unit and (column.unit or has_word):
+                numerals = read_numerals(self._text, column.unit or "")
             values = numerals.values(self._decimal(numerals, column.decimal))
         if (unread := self._filled & np.isnan(values)).any():
             rows = np.flatnonzero(unread)

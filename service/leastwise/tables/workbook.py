@@ -1,6 +1,7 @@
 """One sheet of an xlsx workbook."""
 
 import io
+import logging
 import re
 import zipfile
 
@@ -17,6 +18,8 @@ from leastwise.tables.text_column import Spelling
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
 _CHUNK_BYTES = 1 << 22
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
 
 
 def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
@@ -84,7 +87,18 @@ def _load_columns(book: fastexcel.ExcelReader, sheet: str, skip_rows: int) -> li
         )
         return pl.DataFrame(loaded).get_columns()
 
-    return [_whole_if_possible(cells) for cells in load(None)]
+    columns = load(None)
+    mixed = [
+        index
+        for index, cells in enumerate(columns)
+        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count()
+    ]
+    numbers = load("float") if mixed else []
+    for index in mixed:  # beside text, a number comes as text that is rounded to nine decimals
+        text, exact = columns[index], numbers[index]
+        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns[index] = exact.cast(pl.String).zip_with(is_rounded, text)
+    return list(map(_whole_if_possible, columns))
 
 
 def _whole_if_possible(cells: pl.Series) -> pl.Series:

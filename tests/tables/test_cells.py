@@ -1,0 +1,192 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from leastwise.errors import Invalid
+from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.table import GAP, UNSEEN, Column
+from tests.tables.support import column_of, from_json, read, values
+
+CATEGORY = Column(name="x", type="category")
+
+
+def days(*moments):
+    return [pd.Timestamp(moment).timestamp() / 86400 for moment in moments]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (["1,234.5", "1,000", "12"], [1234.5, 1000, 12]),
+        (["1.234,5", "1.000", "12"], [1234.5, 1000, 12]),
+        (["1 234,5", "1\u202f000", "1'000"], [1234.5, 1000, 1000]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["$1,200", "-$5", "$-5", "($7)", "$(7)", "0"], [1200, -5, -5, -7, -7, 0]),
+        (["1,5 €", "2 €"], [1.5, 2]),
+        (["12%", "7.5 %", "0"], [0.12, 0.075, 0]),
+        (["−3", "3-", "(3)", "+3", "１２"], [-3, -3, -3, 3, 12]),
+        (["70 kg", "80.5kg", "NA"], [70, 80.5, None]),
+        (["1e3", "1,5E-1", " 2 "], [1000, 0.15, 2]),
+        (["1", "", "NA", "?", "#N/A", "null", "NaN", "-"], [1] + [None] * 7),
+        (["1.234", "2.345"], [1.234, 2.345]),
+    ],
+)
+def test_numbers(cells, wanted):
+    assert values(column_of(*cells), "x") == wanted
+
+
+@pytest.mark.parametrize(
+    "slip", ["1.2.3", "12k", "2 million", "<5", "1-2", "(3", "--3", "15%", "inf", "1e999", "1,23,4"]
+)
+def test_a_slip_in_a_numeric_column_is_an_error(slip):
+    with pytest.raises(Invalid, match=r"line 4 \(row 2\)"):
+        values(column_of(1, 2, slip, 4, 5), "x")
+
+
+def test_currencies_do_not_mix():
+    with pytest.raises(Invalid, match="€3"):
+        column_of("$1", "$2", "€3").infer("x")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "NA", "B"],
+        ["2", "3", "4", "5more"],
+        ["1Story", "1Story", "2Story", "SLvl"],
+        ["None", "a"],
+    ],
+)
+def test_levels_that_look_like_numbers_or_gaps(cells):
+    assert values(column_of(*cells * 5), "x") == cells * 5
+
+
+@pytest.mark.parametrize("text", ['x,n\n"1,234",1\n', "x;n\n1,234;1\n", "x;n\n1.234;1\n"])
+def test_an_ambiguous_number_names_the_option(text):
+    with pytest.raises(Invalid, match=r"line 2.*`decimal`"):
+        read(text).infer("x")
+    readings = {values(read(text, decimal=mark), "x")[0] for mark in ".,"}
+    assert readings == {1.234, 1234}
+
+
+def test_other_columns_settle_the_decimal_mark():
+    assert values(read("x;n\n1.234;0,5\n"), "x") == [1234]
+    assert values(read('x,n\n"1,234",0.5\n'), "x") == [1234]
+
+
+def test_training_settles_what_one_row_cannot():
+    trained = column_of("1.234,5", "7").infer("x")
+    assert values(read("x\n1.234\n"), trained) == [1234]
+    assert values(read("x\n1,234\n"), trained) == [1.234]
+    assert values(read("x\n1.25\n"), trained) == [1.25]
+    assert values(read("x\n1.234\n", decimal="."), trained) == [1.234]
+    assert values(from_json({"data": {"x": ["1.234"]}}), trained) == [1234]
+    assert values(from_json({"data": {"x": [1.234]}}), trained) == [1.234]
+    assert values(from_json({"data": {"x": [1.234, "NA"]}}), trained) == [1.234, None]
+
+
+def test_a_later_table_keeps_to_the_unit():
+    kilos = column_of("70 kg", "80 kg").infer("x")
+    assert values(column_of("75", "76 kg"), kilos) == [75, 76]
+    for trained in (kilos, Column(name="x", type="number")):
+        with pytest.raises(Invalid, match="150 lb"):
+            values(column_of("150 lb"), trained)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.24", "1/31/24"),
+        *("31 Jan 2024", "31-Jan-24", "January 31st, 2024", "Wed, 31 Jan 2024", "2024年1月31日"),
+        *("2024-01-31T00:00:00Z", "2024-01-31 05:30:00+05:30", "2024-01-30T20:30-0330"),
+        *("1/31/2024 12:00 AM", "31Jan2024", "Jan. 31, 2024"),
+    ],
+)
+def test_dates(cell):
+    assert values(column_of(cell, "NA"), "x") == [*days("2024-01-31"), None]
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%d/%m/%Y %H:%M"])
+def test_a_long_column_of_times(spelling):
+    moments = pd.date_range("2024-01-01", periods=1500, freq="37min", tz="UTC")
+    if "%z" in spelling:
+        moments = moments.tz_convert("Asia/Kolkata")
+    got = values(column_of(*moments.strftime(spelling)), "x")
+    assert got == pytest.approx(days(*moments), abs=1e-9)
+
+
+def test_day_order():
+    with pytest.raises(Invalid, match=r"01/02/2024.*`date_order`"):
+        column_of("01/02/2024", "03/04/2024").infer("x")
+    with pytest.raises(Invalid, match="`date_order`"):
+        column_of("24-01-15").infer("x")
+    assert values(column_of("01.02.2024"), "x") == days("2024-02-01")
+    trained = column_of("01/02/2024", "13/02/2024").infer("x")
+    assert values(column_of("03/04/2024", "2024-05-06"), trained) == days(
+        "2024-04-03", "2024-05-06"
+    )
+    assert values(column_of("12/31/2024"), trained) == days("2024-12-31")
+    assert values(column_of("03/04/2024", date_order="mdy"), trained) == days("2024-03-04")
+
+
+@pytest.mark.parametrize("slip", ["30/02/2024", "02/14/2024", "soon"])
+def test_a_slip_among_dates_is_an_error(slip):
+    with pytest.raises(Invalid, match=slip):
+        column_of("13/02/2024", "14/02/2024", slip).infer("x")
+
+
+def test_a_number_is_a_date_only_in_a_bare_matrix():
+    assert values(from_json({"X": [[19000]]}), Column(name="x0", type="date")) == [19000]
+    for table in (read("x\n45000\n"), from_json({"data": [{"x": 45000}]})):
+        with pytest.raises(Invalid, match="45000"):
+            values(table, Column(name="x", type="date"))
+
+
+def test_levels_are_the_same_in_every_form():
+    levels = {"3": 0, "2.5": 1, "007": 2, "true": 3}
+    for table in (
+        column_of("3.0", "2.50"),
+        from_json({"data": {"x": [3, 2.5]}}),
+        from_json({"data": {"x": [" 3", "2,5"]}}),
+        table_from_arrays({"x": np.array([3, 2.5], np.float32)}),
+    ):
+        assert table.codes(CATEGORY, levels).tolist() == [0, 1]
+    assert column_of("007", "7", "").codes(CATEGORY, levels).tolist() == [2, UNSEEN, GAP]
+    assert column_of("TRUE").codes(CATEGORY, levels).tolist() == [3]
+    assert values(from_json({"data": {"x": [True, False, None]}}), "x") == ["true", "false", None]
+    assert values(table_from_arrays({"x": np.array([1, np.nan])}), CATEGORY) == ["1", None]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "code"),
+    [
+        ("Unnamed: 0", range(30), "unnamed"),
+        ("__index_level_0__", [5, 2, 9], "row_index"),
+        ("PassengerId", range(892, 922), "row_index"),
+        ("id", [5, 2, 9], None),
+        ("t", range(1, 31), None),
+        ("humid", range(30), None),
+        ("x", [None] * 3, "empty"),
+        ("x", [np.nan] * 3, "empty"),
+        ("x", ["NA", "", " "], "empty"),
+        ("x", [f"car {i % 304}" for i in range(397)], "identifier"),
+        ("x", [f"estate {i % 450}" for i in range(2367)], None),
+        ("x", ["Leeds", "York"] * 3, None),
+        ("x", [f"${i}" for i in range(50)], None),
+        ("x", [[1], [2]], "unsupported"),
+    ],
+)
+def test_unusable_columns(name, cells, code):
+    unusable = table_from_arrays({name: list(cells)}).unusable(name)
+    assert (unusable and unusable.code) == code
+
+
+def test_names_match_where_that_is_unambiguous():
+    table = read(" Price ,ab,AB\n1,2,3\n")
+    assert (table.find("price"), table.find("AB")) == ("Price", "AB")
+    with pytest.raises(Invalid, match="Did you mean 'Price'"):
+        table.find("prise")
+    with pytest.raises(Invalid, match="exactly"):
+        table.find("Ab")
+    with pytest.raises(Invalid, match="only 'Price'"):
+        table.numbers([Column(name=name, type="number") for name in ("price", "PRICE")])

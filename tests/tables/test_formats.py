@@ -1,0 +1,162 @@
+import datetime as dt
+import decimal
+import gzip
+import io
+import random
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from leastwise.errors import Invalid, LeastwiseError, TooLarge, Unreadable, UnsupportedFormat
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.read import BY_CONTENT, format_of
+from leastwise.tables.table import Column
+from tests.tables.support import decoded, read, values, workbook
+
+
+def saved(table, kind):
+    file = io.BytesIO()
+    if kind == "parquet":
+        pq.write_table(table, file, compression="zstd")
+    elif kind.startswith("polars"):
+        getattr(pl.from_arrow(table), kind.replace("polars", "write"))(file, compression="zstd")
+    else:
+        options = pa.ipc.IpcWriteOptions(compression="zstd")
+        with getattr(pa.ipc, kind)(file, table.schema, options=options) as writer:
+            writer.write_table(table)
+    return file.getvalue()
+
+
+KINDS = ["parquet", "new_file", "new_stream", "polars_parquet", "polars_ipc", "polars_ipc_stream"]
+TYPED = pa.table(
+    {
+        "n": pa.array([1, None], pa.int8()),
+        "f": [float("nan"), 2.5],
+        "money": [decimal.Decimal("1.50"), decimal.Decimal("2.25")],
+        "town": pa.array(["York", None]).dictionary_encode(),
+        "lift": [True, False],
+        "day": [dt.date(1970, 1, 3), None],
+        "at": pa.array([0, 43_200_000], pa.timestamp("ms", "Asia/Tokyo")),
+        "tags": [[1], []],
+    }
+)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_typed_files(kind, tmp_path):
+    (path := tmp_path / "spool[1]").write_bytes(content := saved(TYPED, kind))
+    for sent in (content, path, gzip.compress(content)):
+        assert decoded(read(sent, BY_CONTENT)) == {
+            "n": [1, None],
+            "f": [None, 2.5],
+            "money": [1.5, 2.25],
+            "town": ["York", None],
+            "lift": ["true", "false"],
+            "day": [2, None],
+            "at": [0, 0.5],
+        }
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_size_is_checked_before_loading(kind, monkeypatch):
+    monkeypatch.setattr("leastwise.tables.columnar.table_of", None)
+    with pytest.raises(TooLarge, match=r"100,000 cells.*LEASTWISE_MAX_CELLS"):
+        read(saved(pa.table({"a": np.zeros(100_000)}), kind), BY_CONTENT, max_cells=99_999)
+    with pytest.raises(TooLarge, match="LEASTWISE_MAX_BODY_MB"):
+        read(saved(pa.table({"a": ["x" * 10**6]}), kind), BY_CONTENT, max_bytes=10**5)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_repeated_names_are_refused(kind):
+    with pytest.raises(Invalid, match="'girth'"):
+        read(saved(pa.table([[1], [2]], names=["girth", "girth"]), kind), BY_CONTENT)
+
+
+@pytest.mark.parametrize("format", ["parquet", "arrow", "xlsx", "json"])
+def test_another_format_is_unreadable(format):
+    with pytest.raises(Unreadable):
+        read("a,b\n1,2\n" * 10, format)
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_a_file_cut_short_is_refused(kind):
+    content = saved(TYPED, kind)
+    for length in random.Random(0).sample(range(64, len(content) - 16), 20):
+        with pytest.raises(LeastwiseError):
+            read(content[:length], BY_CONTENT)
+
+
+@pytest.mark.parametrize(
+    ("media_type", "filename", "wanted"),
+    [
+        ("Text/CSV; charset=utf-8", None, "csv"),
+        ("application/vnd.ms-excel", "a.CSV", "csv"),
+        ("application/octet-stream", "a.jsonl.gz", "jsonl"),
+        ("application/vnd.apache.arrow.stream", None, "arrow"),
+        (None, "data.txt", BY_CONTENT),
+    ],
+)
+def test_format_of(media_type, filename, wanted):
+    assert format_of(media_type, filename, ReadOptions()) == wanted
+    assert format_of(media_type, filename, ReadOptions(format="tsv")) == "tsv"
+
+
+def test_unsupported_formats():
+    with pytest.raises(UnsupportedFormat, match="image/png"):
+        format_of("image/png", None, ReadOptions())
+    with pytest.raises(UnsupportedFormat, match="Excel"):
+        read(b"\xd0\xcf\x11\xe0" + bytes(100), BY_CONTENT)
+
+
+def test_a_sheet_as_people_lay_it_out():
+    rows = [
+        [],
+        [None, "Sales"],
+        [None, "x", "day", 2024, "code"],
+        [None, 1.23456789012345e-7, dt.date(1970, 1, 3), "#N/A", "007"],
+        [],
+        [None, "n/a", "1970-01-04", 5, 7],
+        [None, 1.234, dt.datetime(1970, 1, 5, 12), 6, "B"],
+        [None, "2.5", None, 6, "B"],
+    ]
+    table = read(workbook(Data=rows), BY_CONTENT)
+    assert decoded(table) == {
+        "x": [1.23456789012345e-7, None, 1.234, 2.5],
+        "day": [2, 3, 4.5, None],
+        "2024": [None, 5, 6, 6],
+        "code": ["007", "7", "B", "B"],
+    }
+    assert table.locate(1) == "line 6 of sheet 'Data' (row 1)"
+
+
+def test_a_late_cell_of_another_kind_is_not_lost():
+    for odd in ("oops", dt.date(2024, 1, 2)):
+        table = read(workbook(Data=[["x"], *([i] for i in range(1100)), [odd]]), "xlsx")
+        with pytest.raises(Invalid, match="line 1102"):
+            table.infer("x")
+
+
+def test_sheets():
+    content = workbook(Notes=[["about"], ["this"]], Data=[["x"], [3]])
+    with pytest.raises(Invalid, match="`sheet` can choose 'Data'"):
+        read(content, "xlsx").find("x")
+    for sheet in ("data", "2"):
+        assert values(read(content, "xlsx", sheet=sheet), Column(name="x", type="category")) == [
+            "3"
+        ]
+    with pytest.raises(Invalid, match="'Notes', 'Data'"):
+        read(content, "xlsx", sheet="3")
+    with pytest.raises(Invalid, match="no rows"):
+        read(workbook(Empty=[]), "xlsx")
+
+
+def test_a_far_corner_is_too_large():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ5000"] = "x", 1
+    book.save(file := io.BytesIO())
+    with pytest.raises(TooLarge, match="LEASTWISE_MAX_CELLS"):
+        read(file.getvalue(), "xlsx", max_cells=10**6)

@@ -1,0 +1,109 @@
+import pickle
+
+import pandas as pd
+import pytest
+
+from leastwise.errors import Invalid
+from leastwise.tables import source
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.source import sample_table
+from tests.tables.support import values
+
+FRAME = pd.DataFrame(
+    {
+        "id": range(600),
+        "x": [index / 4 for index in range(600)],
+        "note": ["plain", 'two\n"lines"', "a;b,é"] * 200,
+    }
+)
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(source, "PIECE_CELLS", 300)
+
+
+@pytest.fixture
+def root(tmp_path):
+    (root := tmp_path / "root").mkdir()
+    return root
+
+
+def open_source(root, pattern):
+    return source.open_source(root, pattern, ReadOptions())
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda frame, path: frame.to_parquet(f"{path}.parquet", index=False, row_group_size=40),
+        lambda frame, path: frame.to_parquet(f"{path}.parquet", index=False),
+        lambda frame, path: frame.to_csv(f"{path}.csv", index=False),
+        lambda frame, path: frame.to_csv(
+            f"{path}.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig"
+        ),
+    ],
+)
+@pytest.mark.parametrize("pattern", ["sales", "sales/*", "**/part-?.*", "."])
+def test_pieces_hold_every_row_once(root, save, pattern):
+    (root / "sales").mkdir()
+    (root / "sales/_SUCCESS").touch()
+    save(FRAME[350:], root / "sales/part-2")
+    save(FRAME[:350], root / "sales/part-1")
+    pieces = pickle.loads(pickle.dumps(open_source(root, pattern)))
+    assert max(piece.n_rows for piece in pieces) <= 100
+    assert [piece.first_row for piece in pieces] == [values(p.read(), "id")[0] for p in pieces]
+    for name in FRAME:
+        assert [cell for p in pieces for cell in values(p.read(), name)] == FRAME[name].tolist()
+    sample = sample_table(pieces)
+    assert sample.unusable("id").code == "row_index"
+    assert [sample.infer(name).type for name in ("x", "note")] == ["number", "category"]
+
+
+def test_pieces_follow_row_groups(root):
+    FRAME.to_parquet(root / "a.parquet", row_group_size=40)
+    assert {piece.start % 40 for piece in open_source(root, "a.parquet")} == {0}
+
+
+def test_faults_name_the_file_and_line(root):
+    lines = ["Title", "x,part", *(f'{index},{index % 2}" pipe' for index in range(500))]
+    (root / "a.csv").write_text("\n".join([*lines, "oops,b"]))
+    with pytest.raises(Invalid, match=r"file 'a.csv', line 503 \(row 500\), 'oops'"):
+        sample_table(open_source(root, "a.csv")).infer("x")
+    (root / "a.csv").write_text("\n".join([*lines, "1,2,3"]))
+    with pytest.raises(Invalid, match=r"'a.csv'.* line 503"):
+        open_source(root, "a.csv")
+
+
+def test_files_must_have_the_same_columns(root):
+    (root / "a.csv").write_text("x,y\n1,2\n")
+    (root / "b.csv").write_text("x,z\n1,2\n")
+    with pytest.raises(Invalid, match=r"'a.csv' and 'b.csv'.*'y', 'z'"):
+        open_source(root, "*.csv")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["../out/a.csv", "{out}/a.csv", "folder/a.csv", "folder", "*/*", "file.csv", "**", "\0"],
+)
+def test_nothing_outside_is_read_or_revealed(root, pattern):
+    out = root.parent / "out"
+    (root / "folder").symlink_to(out)
+    (root / "file.csv").symlink_to(out / "a.csv")
+
+    def refusal():
+        with pytest.raises(Invalid) as error:
+            open_source(root, pattern.format(out=out))
+        return str(error.value)
+
+    while_absent = refusal()
+    out.mkdir()
+    (out / "a.csv").write_text("x\n1\n")
+    assert refusal() == while_absent
+    assert str(root.parent) not in while_absent
+
+
+def test_a_link_inside_counts_once(root):
+    (root / "a.csv").write_text("x\n1\n")
+    (root / "latest.csv").symlink_to(root / "a.csv")
+    assert [piece.name for piece in open_source(root, "*.csv")] == ["a.csv"]
