@@ -48,7 +48,11 @@ def duality_gap(X: Floats, problem: SvrProblem, w: Floats, b: float, beta: Float
 
 
 def follow_central_path(
-    X: Floats, problem: SvrProblem, *, target_gap: float, max_iter: int | None, progress: Progress
+    X: Floats,
+    problem: SvrProblem,
+    target_gap: float,
+    progress: Progress,
+    max_iter: int = MAX_ITERATIONS,
 ) -> Point:
     """The best point found for X (n, p), on reaching `target_gap` or the limit of float64."""
     n, p = X.shape
@@ -59,9 +63,14 @@ def follow_central_path(
     path = _Path(X, problem)
     best = Point(np.zeros(p), 0.0, np.zeros(n), 1.0, 0)
     iteration = stalled = 0
-    while iteration < (max_iter or MAX_ITERATIONS) and best.gap > target_gap:
-        share = max(math.log(best.gap) / math.log(target_gap), 0)
-        path.advance(lambda _, share=share: progress(share))  # type: ignore[misc]
+    share = 0.0
+
+    def report(_: float) -> None:
+        progress(share)
+
+    while iteration < max_iter and best.gap > target_gap:
+        share = max(share, math.log(best.gap) / math.log(target_gap))
+        path.advance(report)
         iteration += 1
         w, b, beta = path.solution[:-1], float(path.solution[-1]), path.beta()
         gap = duality_gap(X, problem, w, b, beta)

@@ -11,11 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from leastwise.arrays import Floats, Progress, compiled, no_progress
+from leastwise.arrays import Floats, Indices, Progress, compiled, no_progress
 from leastwise.cores import in_parallel
 
 TILE = 256
 _COLUMNS_AT_ONCE = 4
+_LANES_AT_ONCE = 32
 _BLOCK_WORK = 2**25  # multiplications a block of rows: a few milliseconds
 _WORK_OF_EXP = 16
 
@@ -75,7 +76,8 @@ def kernel_sums(
 
 def tiled(vectors: Floats) -> Floats:
     """Vectors (m, p) as tiles (⌈m / TILE⌉, p rounded up, TILE), padded with zeros."""
-    tiles = np.zeros((-(-len(vectors) // TILE), _padded(vectors.shape[1]), TILE))
+    count, columns = -(-len(vectors) // TILE), _rounded_up(vectors.shape[1], _COLUMNS_AT_ONCE)
+    tiles = _aligned_zeros(count * columns * TILE).reshape(count, columns, TILE)
     vectors = read_only(vectors)
     for index, tile in enumerate(tiles):
         _fill_tile(vectors, index * TILE, tile)
@@ -83,13 +85,15 @@ def tiled(vectors: Floats) -> Floats:
 
 
 @compiled(fastmath=False)
-def fill_kernel_row(formula: Formula, tiles: Floats, index: int, out: Floats) -> None:
-    """Set `out` (tiles × TILE,) to the kernel between vector `index` of `tiles` and all of them."""
-    point, scratch = np.empty(tiles.shape[1]), np.empty(TILE)
-    for column in range(len(point)):
-        point[column] = tiles[index // TILE, column, index % TILE]
+def fill_kernel_rows(formula: Formula, tiles: Floats, indices: Indices, out: Floats) -> None:
+    """Set out[k] (tiles × TILE,) to the kernel between tiled vector indices[k] and all of them."""
+    points, scratch = np.empty((len(indices), tiles.shape[1])), _aligned_zeros(TILE)
+    for k, index in enumerate(indices):
+        for column in range(tiles.shape[1]):
+            points[k, column] = tiles[index // TILE, column, index % TILE]
     for at in range(len(tiles)):
-        _evaluate(formula, point, tiles[at], scratch, out[at * TILE : (at + 1) * TILE])
+        for k in range(len(indices)):
+            _evaluate(formula, points[k], tiles[at], scratch, out[k, at * TILE : (at + 1) * TILE])
 
 
 def read_only(array: Floats) -> Floats:
@@ -100,8 +104,16 @@ def read_only(array: Floats) -> Floats:
 
 
 @compiled(fastmath=False)
-def _padded(columns: int) -> int:
-    return -(-columns // _COLUMNS_AT_ONCE) * _COLUMNS_AT_ONCE
+def _rounded_up(count: int, unit: int) -> int:
+    return -(-count // unit) * unit
+
+
+@compiled(fastmath=False)
+def _aligned_zeros(size: int) -> Floats:
+    """Zeros that start on a cache line. Vector loads that straddle two are a third slower."""
+    memory = np.zeros(size + 8)
+    start = (-np.int64(memory.ctypes.data) & 63) // 8
+    return memory[start : start + size]
 
 
 @compiled(fastmath=False)
@@ -116,11 +128,13 @@ def _fill_tile(vectors: Floats, start: int, tile: Floats) -> None:
 def _add_sums(
     formula: Formula, rows: Floats, vectors: Floats, coefficients: Floats, sums: Floats
 ) -> None:
-    point = np.zeros(_padded(rows.shape[1]))
-    tile, scratch, values = np.zeros((len(point), TILE)), np.empty(TILE), np.empty(TILE)
+    point = np.zeros(_rounded_up(rows.shape[1], _COLUMNS_AT_ONCE))
+    tile = _aligned_zeros(len(point) * TILE).reshape(len(point), TILE)
+    scratch, values = _aligned_zeros(TILE), _aligned_zeros(TILE)
     for start in range(0, len(vectors), TILE):
         _fill_tile(vectors, start, tile)
         factors = coefficients[start : start + TILE]
+        values = values[: _rounded_up(len(factors), _LANES_AT_ONCE)]
         for row in range(len(rows)):
             for column in range(rows.shape[1]):
                 point[column] = rows[row, column]
@@ -131,29 +145,29 @@ def _add_sums(
             sums[row] += total
 
 
-@compiled(fastmath={"contract"})
+@compiled(fastmath={"contract"}, forceinline=True)
 def _evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, out: Floats) -> None:
-    """Set `out` (TILE,) to the kernel between a padded point and each vector of a tile."""
+    """Set `out` to the kernel between a padded point and the first vectors of a tile."""
     is_rbf, gamma, degree, coef0 = formula
-    for lane in range(TILE):
+    for lane in range(len(out)):
         scratch[lane] = 0.0
     for group in range(len(point) // _COLUMNS_AT_ONCE):
         first = group * _COLUMNS_AT_ONCE
         held = point[first], point[first + 1], point[first + 2], point[first + 3]
-        for lane in range(TILE):
+        for lane in range(len(out)):
             total = scratch[lane]
             for offset in range(_COLUMNS_AT_ONCE):
                 a, b = held[offset], tile[first + offset, lane]
                 total += (a - b) * (a - b) if is_rbf else a * b
             scratch[lane] = total
     if is_rbf:
-        for lane in range(TILE):
+        for lane in range(len(out)):
             out[lane] = _exp(-gamma * scratch[lane])
         return
-    for lane in range(TILE):
+    for lane in range(len(out)):
         scratch[lane], out[lane] = gamma * scratch[lane] + coef0, 1.0
     while degree:  # the power, by squaring
-        for lane in range(TILE):
+        for lane in range(len(out)):
             out[lane] *= scratch[lane] if degree & 1 else 1.0
             scratch[lane] *= scratch[lane]
         degree >>= 1

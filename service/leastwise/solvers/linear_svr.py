@@ -12,12 +12,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.arrays import Floats, Progress
+from leastwise.arrays import EPSILON, Floats, Progress
 from leastwise.errors import Invalid
-from leastwise.solvers.interior_point import Point, duality_gap, follow_central_path
+from leastwise.solvers.interior_point import MAX_ITERATIONS, Point, duality_gap, follow_central_path
 from leastwise.solvers.svr_problem import SvrProblem, scaled_problem
 
 _POOLING_ROUNDS = 5
+_MAX_ITER = (_POOLING_ROUNDS + 2) * MAX_ITERATIONS
+_FEWEST_TO_POOL = 4000
 _SAMPLE_GAP = 1e-4
 _EDGE = 1e-6  # in sd(y): a row this near the edge of the tube is on it
 _ROUNDING_GAP = 1e-8  # always counts as converged, whatever `tol`
@@ -45,7 +47,7 @@ def solve_linear_svr(
     max_iter: int | None,
     progress: Progress,
 ) -> LinearSolution:
-    """Fit X (n, p) to y (n,), in at most `max_iter` Newton steps a solve.
+    """Fit X (n, p) to y (n,), in at most `max_iter` Newton steps.
 
     An error of `tol` sd(y) in the fit is a relative gap of about tol², and that counts as
     converged. The last digits cost only a step or two, so the solver aims for tol³.
@@ -59,22 +61,26 @@ def solve_linear_svr(
     if X.shape[1] > len(X):  # w lies in the span of the rows
         basis, triangle = np.linalg.qr(design.T)
         design = np.ascontiguousarray(triangle.T)
-    point = _solve(design, problem, min(tol, 0.5) ** 3, max_iter, progress)
+    point = _solve(design, problem, min(tol, 0.5) ** 3, max_iter or _MAX_ITER, progress)
 
     w = point.coefficients if basis is None else basis @ point.coefficients
-    on_or_outside = np.abs(problem.y - point.predict(design)) > problem.epsilon - _EDGE
+    residuals = problem.y - point.predict(design)
+    on_or_outside = np.abs(residuals) > problem.epsilon - _EDGE
+    # An exact fit has next to no objective, and the rounding of its residuals fills the gap.
+    gap = point.gap * (w @ w / 2 + problem.loss(residuals))
+    only_rounding = bool(gap <= 64 * EPSILON * problem.bounds.sum())
     return LinearSolution(
         coefficients=w * scale,
         intercept=centre + (point.intercept - float(means @ w)) * scale,
         n_support=int(np.count_nonzero(on_or_outside & (point.beta != 0))),
-        converged=point.gap <= max(tol**2, _ROUNDING_GAP),
+        converged=point.gap <= max(tol**2, _ROUNDING_GAP) or only_rounding,
         iterations=point.iterations,
         duality_gap=point.gap,
     )
 
 
 def _solve(
-    X: Floats, problem: SvrProblem, target_gap: float, max_iter: int | None, progress: Progress
+    X: Floats, problem: SvrProblem, target_gap: float, max_iter: int, progress: Progress
 ) -> Point:
     n, p = X.shape
     share, iterations = 0.0, 0
@@ -82,18 +88,13 @@ def _solve(
     def follow(rows: Floats, part: SvrProblem, gap: float, of_the_rest: float) -> Point:
         nonlocal share, iterations
         start, span = share, (1 - share) * of_the_rest
-        point = follow_central_path(
-            rows,
-            part,
-            target_gap=gap,
-            max_iter=max_iter,
-            progress=lambda s: progress(start + s * span),
-        )
+        steps = min(MAX_ITERATIONS, max_iter - iterations)
+        point = follow_central_path(rows, part, gap, lambda s: progress(start + s * span), steps)
         share, iterations = start + span, iterations + point.iterations
         return replace(point, iterations=iterations)
 
     size = int((p + 1) ** 0.5 * n ** (2 / 3))
-    if 4 * size > n or n < 4000:
+    if n < max(4 * size, _FEWEST_TO_POOL) or max_iter <= MAX_ITERATIONS:
         return follow(X, problem, target_gap, 1)
 
     point = follow(*_sampled(X, problem, size), _SAMPLE_GAP, 0.3)
@@ -103,9 +104,8 @@ def _solve(
     for _ in range(_POOLING_ROUNDS):
         near = np.isnan(sides)
         point = follow(*_pooled(X, problem, sides), target_gap, 0.6)
-        found = problem.sides(problem.y - point.predict(X), margin=_EDGE)
-        strayed = ~near & (found != sides)
-        if not strayed.any():
+        strayed = ~near & (problem.sides(problem.y - point.predict(X), margin=_EDGE) != sides)
+        if not strayed.any() or iterations == max_iter:
             beta = sides * problem.bounds
             beta[near] = point.beta[: near.sum()]
             gap = duality_gap(X, problem, point.coefficients, point.intercept, beta)

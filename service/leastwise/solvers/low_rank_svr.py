@@ -13,17 +13,18 @@ import scipy.linalg
 
 from leastwise.arrays import EPSILON, Floats, Progress
 from leastwise.solvers.interior_point import follow_central_path
-from leastwise.solvers.kernels import TILE, Kernel, fill_kernel_row, tiled
+from leastwise.solvers.kernels import TILE, Kernel, fill_kernel_rows, tiled
 from leastwise.solvers.svr_problem import SvrProblem
 
 _COST = 2.0  # of a solve, in SMO's visits to one row, for each of n × rank²
 _OVERHEAD = 10**7  # likewise, of the smallest solve
+_USUAL_WORK = 3  # times n²: SMO is doing well until it has spent this
 _COPIES = 4  # arrays as large as the factor that a solve holds
 
 
 def affordable_rank(n: int, work: int, memory: int) -> int:
-    """The rank whose solve costs the `work` that SMO has done, and fits in `memory` bytes."""
-    by_time = math.sqrt(max(work - _OVERHEAD, 0) / (_COST * n))
+    """The rank whose solve costs the `work` that SMO has wasted, within `memory` bytes."""
+    by_time = math.sqrt(max(work - _OVERHEAD - _USUAL_WORK * n * n, 0) / (_COST * n))
     most = min(n, memory // (8 * _COPIES * n))
     return most if 2 * by_time > most else int(by_time)
 
@@ -36,7 +37,7 @@ def solve_low_rank(
     factor = _pivoted_cholesky(X, kernel, rank, negligible, progress)
     if factor is None:
         return None
-    point = follow_central_path(factor, problem, target_gap=0, max_iter=None, progress=progress)
+    point = follow_central_path(factor, problem, target_gap=0, progress=progress)
 
     # The path never reaches a bound. Put there the β that belong there, and let the rest make up
     # for it, so that still Lᵀβ = w and Σβ = 0.
@@ -57,16 +58,16 @@ def _pivoted_cholesky(
     """L (n, at most `rank`) that leaves a negligible diagonal in K − LLᵀ, if there is one."""
     tiles, remainder = tiled(X), kernel.diagonal(X)
     floor = np.maximum(negligible, 64 * EPSILON * np.abs(remainder))
-    columns, row = np.empty((rank, len(X))), np.empty(len(tiles) * TILE)
+    columns, row = np.empty((rank, len(X))), np.empty((1, len(tiles) * TILE))
     found = 0
     while (significant := remainder > floor).any():
         if found == rank:
             return None
         progress(found / rank)
         pivot = int(np.argmax(remainder * significant))
-        fill_kernel_row(kernel.formula, tiles, pivot, row)
+        fill_kernel_rows(kernel.formula, tiles, np.array([pivot], np.int64), row)
         explained = columns[:found, pivot] @ columns[:found]
-        columns[found] = (row[: len(X)] - explained) / math.sqrt(remainder[pivot])
+        columns[found] = (row[0, : len(X)] - explained) / math.sqrt(remainder[pivot])
         remainder -= columns[found] ** 2
         remainder[pivot] = 0
         found += 1

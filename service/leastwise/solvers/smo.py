@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices, compiled
-from leastwise.solvers.kernels import Formula, fill_kernel_row
+from leastwise.arrays import Floats, Indices, Progress, compiled
+from leastwise.cores import in_parallel
+from leastwise.solvers.kernels import Formula, fill_kernel_rows
 
 SPARE_ROWS = 2  # the cache's first rows hold a step's pair once the others are taken
+_ROWS_AT_ONCE = 64
 _INDEX_MASK = 2**24 - 1
 _LEAST_CURVATURE = 1e-14  # of the diagonal; duplicate rows have none
 
 
 class WorkingSet(NamedTuple):
-    """The m rows whose β may move. Steps change `beta` and `residuals` in place."""
+    """The m rows whose β may move. Steps change `beta`, `residuals` and the cache in place."""
 
     beta: Floats
     residuals: Floats
@@ -29,6 +31,20 @@ class WorkingSet(NamedTuple):
     tiles: Floats
     cache: Floats  # (rows that fit, m padded to tiles): kernel rows, computed on first use
     slots: Indices  # each row's place in the cache, or 0
+
+
+def cache_rows(work: WorkingSet, formula: Formula, rows: Indices, progress: Progress) -> None:
+    """Start an empty cache with `rows`. In blocks and on every core is faster than on demand."""
+    rows = rows[: len(work.cache) - SPARE_ROWS]
+    work.slots[rows] = SPARE_ROWS + np.arange(len(rows))
+
+    def fill(start: int) -> float:
+        block = rows[start : start + _ROWS_AT_ONCE]
+        fill_kernel_rows(formula, work.tiles, block, work.cache[SPARE_ROWS + start :])
+        return start / len(rows)
+
+    for share in in_parallel(fill, range(0, len(rows), _ROWS_AT_ONCE)):
+        progress(share)
 
 
 @compiled()
@@ -47,7 +63,7 @@ def take_steps(
     """Step until the violation is at most `target`, or `limit` times. Returns the steps taken."""
     beta, residuals, bounds, diagonal, tiles, cache, slots = work
     to_rise, to_fall = tube_offsets(beta, bounds, epsilon)
-    free_slot = SPARE_ROWS
+    free_slot, wanted = SPARE_ROWS, np.empty(1, np.int64)
     for slot in slots:
         free_slot = max(free_slot, slot + 1)
 
@@ -56,7 +72,8 @@ def take_steps(
             return cache[slots[k]], free_slot
         if free_slot < len(cache):
             slots[k] = spare = free_slot
-        fill_kernel_row(formula, tiles, k, cache[spare])
+        wanted[0] = k
+        fill_kernel_rows(formula, tiles, wanted, cache[spare:])
         return cache[spare], free_slot + 1
 
     change, row_i, row_j = 0.0, diagonal, diagonal  # no step yet: any finite rows serve
