@@ -52,6 +52,7 @@ def test_currencies_do_not_mix():
     "cells",
     [
         ["1", "NA", "B"],
+        ["1.2.10", "1.3.11"],
         ["2", "3", "4", "5more"],
         ["1Story", "1Story", "2Story", "SLvl"],
         ["None", "a"],

@@ -185,3 +185,11 @@ def test_limits():
 def test_nothing_is_unpacked_unasked(pack):
     with pytest.raises(LeastwiseError):
         read(pack(b"a,b\n" + b"1,2\n" * 1000))
+
+
+def test_a_late_padded_quote_is_no_new_level():
+    assert set(values(read("x,t\n" + "1,a\n" * 50 + '2, "a"\n'), "t")) == {"a"}
+
+
+def test_a_first_row_with_gaps_is_no_title():
+    assert read("Sales\nYork,,\nLeeds,5,6\n", columns=["a", "b", "c"]).n_rows == 2

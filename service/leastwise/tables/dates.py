@@ -104,7 +104,7 @@ def read_date(cell: str) -> tuple[float, ...]:
         return (_days(first, middle, last) + time,) * len(ORDERS)
     if middle in _MONTHS:
         return (_days(last, middle, first) + time,) * len(ORDERS)
-    if mark in ", ":
+    if mark in ", " or (mark == "." and len(first + middle + last) < 6):  # 1.2.10 is a version
         return _NO_DATE
     return (
         _days(last, middle, first) + time,

@@ -21,6 +21,7 @@ from leastwise.tables.dialect import (
 from leastwise.tables.frame import FrameTable
 from leastwise.tables.layout import blank_rows, data_rows
 from leastwise.tables.limits import Limits, count_byte
+from leastwise.tables.numerals import GAPS
 from leastwise.tables.options import ReadOptions
 
 # polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.
@@ -101,26 +102,31 @@ def _scan(content: bytes, dialect: Dialect, numeric: tuple[bool, ...]) -> pl.Laz
 
 def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Mask] | None:
     """The columns and the blank rows, or None if any record is not as polars expects."""
-    if dialect.padded_quotes:
+    if dialect.separator == " ":  # a run of spaces is one separator
         return None
     for numeric in (dialect.numeric, ()) if any(dialect.numeric) else ((),):
         try:
             columns = _scan(content, dialect, numeric).collect().get_columns()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             continue
-        if not numeric:  # a late `NA` in one column need not slow down the others
-            columns = [
-                _as_floats(cells) if number else cells
-                for cells, number in zip(columns, dialect.numeric, strict=True)
-            ]
         blank = blank_rows(columns)
-        return (columns, blank) if _has_no_short_row(content, dialect, columns, blank) else None
+        if _has_padded_quotes(columns) or not _has_no_short_row(content, dialect, columns, blank):
+            break
+        return list(map(_floats_if_plain, columns)) if dialect.spelling.is_point else columns, blank
     return None
 
 
-def _as_floats(text: pl.Series) -> pl.Series:
-    numbers = text.cast(pl.Float64, strict=False)
-    return numbers if numbers.null_count() == text.null_count() else text
+def _floats_if_plain(cells: pl.Series) -> pl.Series:
+    """A column that was read as text only for its `NA`, or another column's, as numbers."""
+    if cells.dtype != pl.String or not (numbers := cells.cast(pl.Float64, strict=False)).count():
+        return cells
+    others = cells.filter(numbers.is_null()).drop_nulls().unique()
+    return numbers if all(cell.lower() in GAPS for cell in others) else cells
+
+
+def _has_padded_quotes(columns: list[pl.Series]) -> bool:
+    """polars takes a quote that comes after a space for part of the cell."""
+    return any(cells.dtype == pl.String and cells.str.contains('^ +"').any() for cells in columns)
 
 
 def _has_no_short_row(

@@ -37,7 +37,6 @@ class Dialect:
     n_named: int  # a row may lack the columns past these
     skip_lines: int  # titles and the header
     numeric: tuple[bool, ...]  # the columns whose first cells are plain numbers
-    padded_quotes: bool  # a space stands before quoted cells, which polars does not expect
     spelling: Spelling
 
 
@@ -114,14 +113,12 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     if body and any(map(str.strip, body[0][len(header.names) :])):
         names = header.names  # a ragged row, which reading will report
     numeric = [False] * len(names)
-    mark = spelling.decimal or spelling.shown_decimal
-    if mark == "." or (mark is None and spelling.usually_point):
+    if spelling.is_point:
         whole_rows = (record for record in body if len(record) == len(names))
         for index, cells in enumerate(zip(*whole_rows, strict=True)):
             numeric[index] = _is_plain(cells)
     skip_lines = [*lines, text.count("\n") + 1 + (not text.endswith("\n"))][header.first_data] - 1
-    padded = f'{separator} "' in text or separator == " "
-    return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), padded, spelling)
+    return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), spelling)
 
 
 def end_of_lines(content: bytes, n_lines: int) -> int:

@@ -62,7 +62,7 @@ def _matrix(rows: Any) -> Floats:
     if not isinstance(rows[0], simdjson.Array):
         return _numbers(rows).reshape(len(rows))
     (width,) = set(map(len, rows))
-    return _numbers(rows).reshape(len(rows), width or -2)
+    return _numbers(rows).reshape(len(rows), width)
 
 
 def _column(cells: Any) -> Any:

@@ -56,7 +56,8 @@ def matrix_table(
     else:
         flat, n_rows = not isinstance(X[0], list), len(X)
         cells = X if flat else _cells_of(X)
-    width = len(cells) // n_rows
+    if not (width := len(cells) // n_rows):
+        raise Invalid("The rows of `X` are empty. Send at least one value a row.")
     check_cells(len(cells) + n_rows * len(extras), max_cells)
     table: SeriesTable
     if isinstance(cells, np.ndarray) or NUMBER_TYPES.issuperset(map(type, cells)):
@@ -73,8 +74,6 @@ def matrix_table(
 
 def _cells_of(rows: list[Any]) -> Any:
     width = len(rows[0])
-    if width == 0:
-        raise Invalid("Row 0 of `X` is empty. Send at least one value a row.")
     if len(rows) == 1:
         return rows[0]
     for index, row in enumerate(rows):

@@ -74,11 +74,8 @@ def _skip_titles(head: Sequence[Row], has_header: bool) -> int:
     if _filled(head[0]) == max(map(len, head)) and not head[0][0].startswith("#"):
         return 0
     filled = list(map(_filled, head))
-    if not has_header:  # a first row with gaps is still data: only a line of text alone is not
-        is_title = [
-            n == 1 < max(filled) and _is_wordy(row[:1]) and bool(row[0])
-            for row, n in zip(head, filled, strict=True)
-        ]
+    if not has_header:  # a first row with gaps is still data: only words with no separator are not
+        is_title = [len(row) == 1 < max(filled) and _is_wordy(row) for row in head]
         return next(index for index, count in enumerate(filled) if count and not is_title[index])
 
     def lacks_only_index(index: int) -> bool:

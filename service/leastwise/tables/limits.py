@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from leastwise.cores import in_parallel
 from leastwise.errors import LeastwiseError, TooLarge, Unreadable
 
 MAX_COLUMNS = 100_000
-_COUNTING_BLOCK = 1 << 18
+_CACHED_BYTES = 1 << 19
+_THREAD_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,14 @@ def as_bytes(content: bytes | Path) -> bytes:
 def count_byte(content: bytes, character: str) -> int:
     """As `bytes.count`, but several times as fast on a large file."""
     codes = np.frombuffer(content, np.uint8)
-    return sum(
-        int(np.count_nonzero(codes[start : start + _COUNTING_BLOCK] == ord(character)))
-        for start in range(0, len(codes), _COUNTING_BLOCK)
-    )
+
+    def count_from(start: int) -> int:
+        blocks = range(start, min(start + _THREAD_BYTES, len(codes)), _CACHED_BYTES)
+        return sum(
+            int(np.count_nonzero(codes[at : at + _CACHED_BYTES] == ord(character))) for at in blocks
+        )
+
+    return sum(in_parallel(count_from, range(0, len(codes), _THREAD_BYTES)))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from leastwise.arrays import Codes, Floats
 from leastwise.errors import Invalid, counted, quote
+from leastwise.tables.dates import read_date
 from leastwise.tables.frame import plain_series
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import refuse_repeats
@@ -51,10 +52,9 @@ class ListTable(SeriesTable):
         if self.n_rows <= _FEW_ROWS:
             held = self._columns
             cells = [
-                cell
+                cell if column.type == "number" else _plain_days(cell)
                 for column in columns
-                if column.type == "number" and column.name in held
-                for cell in held[column.name]
+                for cell in held.get(column.name, ())
             ]
             is_whole = len(cells) == self.n_rows * len(columns)
             if is_whole and NUMBER_TYPES.issuperset(map(type, cells)):
@@ -128,6 +128,12 @@ class MatrixTable(SeriesTable):
         if has_days or np.count_nonzero(np.isinf(chosen)):
             return super().numbers(columns)  # which says what is wrong
         return chosen
+
+
+def _plain_days(cell: object) -> float | str:
+    """The days of a date that has only one reading. Anything else gives something not a number."""
+    first, *others = read_date(cell if isinstance(cell, str) else "")
+    return first if all(first == other for other in others) else "unclear"
 
 
 def table_from_arrays(columns: Mapping[str, Cells]) -> Table:

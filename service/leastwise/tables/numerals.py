@@ -15,6 +15,7 @@ GAPS = frozenset(
     ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n")
 ) | {"?", ".", "..", "-", "--", "–", "—", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!"}
 
+_GAP = f"(?i)^(?:{'|'.join(map(pl.escape_regex, sorted(GAPS)))})$"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|kr\.?|zł|Kč|元)"
 _DRESSED = (
     rf"^(?<open>\()?(?<sign>[-+])?\s*(?<before>{_CURRENCY})?\s*(?<inner>[-+(])?\s*"
@@ -75,7 +76,8 @@ class Numerals:
 def without_gaps(text: pl.Series) -> pl.Series:
     """Stripped text, null wherever it spells a gap."""
     text = text.str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(list(GAPS)).fill_null(False), None)
+    is_gap = text.str.contains(_GAP).fill_null(False)
+    return text.set(is_gap, None) if is_gap.any() else text
 
 
 def read_numerals(text: pl.Series, unit: str | None = None) -> Numerals:

@@ -24,6 +24,12 @@ class Spelling:
     shown_decimal: DecimalMark | None = None  # as the first rows show
     usually_point: bool = True  # false where `1.234` may well be above a thousand
 
+    @property
+    def is_point(self) -> bool:
+        """Whether plain digits with a point can be taken at face value."""
+        mark = self.decimal or self.shown_decimal
+        return mark == "." if mark else self.usually_point
+
 
 @dataclass
 class TextColumn:
