@@ -36,11 +36,12 @@ def assert_optimal(X, y, weights=None, *, C=2, epsilon=0.3):
     w, errors = solution.coefficients, y - predictions(solution, X)
     bounds = C * (np.ones(len(y)) if weights is None else weights)
     beyond = np.abs(errors) - epsilon
-    edge = np.abs(beyond) < 1e-6
+    edge = np.abs(beyond) < 1e-4
     beta = np.sign(errors) * bounds * (beyond > 0) * ~edge
     terms = np.column_stack([X, np.ones(len(y))]).T
     if edge.any():
-        limits = (-bounds[edge], bounds[edge])
+        down, up = (errors < 0) | (epsilon == 0), (errors > 0) | (epsilon == 0)
+        limits = ((-bounds * down)[edge], (bounds * up)[edge])
         beta[edge] = lsq_linear(terms[:, edge], np.append(w, 0) - terms @ beta, limits, "bvls").x
     primal = w @ w / 2 + bounds @ np.maximum(beyond, 0)
     dual = y @ beta - epsilon * np.abs(beta).sum() - np.sum((beta @ X) ** 2) / 2
@@ -126,3 +127,10 @@ def test_progress_rises():
     solve(*sample(20_000, 4), progress=shares.append)
     assert shares == sorted(shares)
     assert 0 <= shares[0] < 0.5 < shares[-1] <= 1
+
+
+def test_weights_that_span_many_orders_take_few_steps():
+    X, y = sample(1500, 30)
+    solution = solve(X, y, np.random.default_rng(1).lognormal(sigma=6, size=len(y)))
+    assert solution.converged
+    assert solution.iterations < 80

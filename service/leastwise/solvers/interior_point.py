@@ -24,6 +24,7 @@ _SIGNS = np.array([[1.0], [-1.0], [0.0]])  # each piece's slope in r
 _TO_BOUNDARY = 0.995
 _PATIENCE = 3  # iterations with no better gap, once rounding governs it
 _SMALLEST_GAP = 1e-14
+_SMALLEST_MU = 1e-120  # any lower and λ / s could overflow
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def follow_central_path(
     """The best point found for X (n, p), on reaching `target_gap` or the limit of float64."""
     n, p = X.shape
     y, bounds = problem.y, problem.bounds
-    if np.ptp(y) <= 2 * problem.epsilon:  # a flat tube holds every row
+    if np.ptp(y) * (1 - _SMALLEST_GAP) <= 2 * problem.epsilon:  # a flat tube holds every row
         return Point(np.zeros(p), float(y.max() + y.min()) / 2, np.zeros(n), 0.0, 0)
     target_gap = max(target_gap, _SMALLEST_GAP)
     path = _Path(X, problem)
@@ -68,7 +69,7 @@ def follow_central_path(
     def report(_: float) -> None:
         progress(share)
 
-    while iteration < max_iter and best.gap > target_gap:
+    while iteration < max_iter and best.gap > target_gap and path.mu() > _SMALLEST_MU:
         share = max(share, math.log(best.gap) / math.log(target_gap))
         path.advance(report)
         iteration += 1
@@ -90,11 +91,13 @@ class _Path:
 
     def __init__(self, X: Floats, problem: SvrProblem) -> None:
         self.X, self.bounds = X, problem.bounds
-        self.shares = problem.bounds / (3 * problem.bounds.sum())
+        # A light row aims at a larger λs, or it would hug its bounds and block every step.
+        self.leeway = np.maximum(problem.bounds.mean() / problem.bounds, 1)
+        self.shares = problem.bounds / (3 * problem.bounds @ self.leeway)
         self.penalty = np.append(np.ones(X.shape[1]), 0)
         self.solution = np.zeros(X.shape[1] + 1)
         pieces = _SIGNS * problem.y - np.abs(_SIGNS) * problem.epsilon
-        self.slacks: Floats = pieces.max(axis=0) + 1 - pieces
+        self.slacks: Floats = pieces.max(axis=0) + self.leeway - pieces
         self.multipliers: Floats = np.full_like(pieces, 1 / 3)
 
     def beta(self) -> Floats:
@@ -111,7 +114,7 @@ class _Path:
         _, d_slacks, d_multipliers = direction(-multipliers)
         length = self._longest_step(d_slacks, d_multipliers, 1)
         reached = self._mean((slacks + length * d_slacks) * (multipliers + length * d_multipliers))
-        products = mu * (reached / mu) ** 3 - length * d_slacks * d_multipliers
+        products = mu * (reached / mu) ** 3 * self.leeway - length * d_slacks * d_multipliers
         d_solution, d_slacks, d_multipliers = direction(products / slacks - multipliers)
         length = self._longest_step(d_slacks, d_multipliers, _TO_BOUNDARY)
         self.solution = self.solution + length * d_solution

@@ -100,7 +100,7 @@ class _DualAscent:
                 improved |= self._try_low_rank()
 
     def intercept(self) -> float:
-        free = self.rises == self.falls
+        free = self._free()
         if free.any():
             return float(self.rises[free].mean())
         return float(self.rises.max() + self.falls.min()) / 2
@@ -112,7 +112,8 @@ class _DualAscent:
         self.violation = float(self.rises.max() - self.falls.min())
 
     def _free(self) -> Mask:
-        return (self.beta != 0) & (np.abs(self.beta) < self.problem.bounds)
+        free: Mask = (self.beta != 0) & (np.abs(self.beta) < self.problem.bounds)
+        return free
 
     def _working_rows(self) -> Indices:
         """The free rows, the worst pair, and a draw in proportion to each row's violation.
@@ -205,7 +206,7 @@ class _DualAscent:
         return True
 
     def _beat(self, _: float = 0) -> None:
-        """Report how far the violation has fallen, on a log scale, from inside any long step."""
+        """Report how far the violation has fallen, on a log scale, from inside a long step."""
         self.progress(self.share)
 
 
