@@ -1,0 +1,77 @@
+"""Prometheus metrics. No label holds anything that a user chose."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+
+from leastwise.api.workers.lifetime import is_alive
+
+_registry = CollectorRegistry()
+
+_REQUESTS = Counter(
+    "leastwise_requests", "Requests answered.", ["method", "route", "status"], registry=_registry
+)
+_REQUEST_SECONDS = Histogram(
+    "leastwise_request_seconds",
+    "Time from a request's headers to the end of its reply.",
+    ["method", "route"],
+    buckets=(0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60),
+    registry=_registry,
+)
+FITS = Counter("leastwise_fits", "Fits that have ended.", ["outcome"], registry=_registry)
+FIT_SECONDS = Histogram(
+    "leastwise_fit_seconds",
+    "Time to read a table and fit it, for fits that succeed.",
+    ["algorithm"],
+    buckets=(0.01, 0.1, 1, 10, 60, 600, 3600),
+    registry=_registry,
+)
+WORK = Gauge(
+    "leastwise_work",
+    "Tasks in the worker pools.",
+    ["pool", "state"],
+    multiprocess_mode="livesum",
+    registry=_registry,
+)
+ROWS_PREDICTED = Counter("leastwise_rows_predicted", "Rows predicted.", registry=_registry)
+ROWS_OUTSIDE = Counter(
+    "leastwise_rows_outside_range",
+    "Rows predicted far outside the training range.",
+    registry=_registry,
+)
+
+
+def count_request(method: str, route: str, status: int, seconds: float) -> None:
+    requests, durations = _series(method, route, status)
+    requests.inc()
+    durations.observe(seconds)
+
+
+def count_rows(predicted: int, outside: int) -> None:
+    ROWS_PREDICTED.inc(predicted)
+    if outside:
+        ROWS_OUTSIDE.inc(outside)
+
+
+def exposition() -> bytes:
+    """With several server processes, the sum over all of them."""
+    if not (shared := os.environ.get("PROMETHEUS_MULTIPROC_DIR")):
+        return generate_latest(_registry)
+    for path in Path(shared).glob("gauge_livesum_*.db"):
+        if not is_alive(int(path.stem.rpartition("_")[2])):
+            path.unlink(missing_ok=True)
+    return generate_latest(multiprocess.MultiProcessCollector(None))  # type: ignore[no-untyped-call]
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, route, status), _REQUEST_SECONDS.labels(method, route)

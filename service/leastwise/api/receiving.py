@@ -1,0 +1,68 @@
+"""A request's body, taken from the socket without stalling the event loop."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from starlette.requests import ClientDisconnect, Request
+
+from leastwise.api.service import service_of
+from leastwise.api.spool import SMALL_BYTES, Content, Spool, body_too_large
+from leastwise.api.upload import Upload
+from leastwise.errors import UnsupportedFormat, quote
+
+
+async def receive(request: Request) -> AbstractContextManager[Upload]:
+    """`with await receive(request) as upload:` a large body is a file until the block ends."""
+    service, headers = service_of(request), dict(request.scope["headers"])
+    max_bytes = service.settings.max_body_bytes
+    if int(headers.get(b"content-length", 0)) > max_bytes:
+        raise body_too_large(max_bytes)
+    encoding = headers.get(b"content-encoding", b"").decode("latin-1").lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise UnsupportedFormat(f"Content-Encoding {quote(encoding)} is not read. Use gzip.")
+
+    def upload_of(content: Content) -> Upload:
+        content_type = headers.get(b"content-type", b"").decode("latin-1")
+        return Upload(content, content_type, "gzip" in encoding, request.scope["query_string"])
+
+    chunks, more = await _some_chunks(request)
+    spool = Spool(service.store.disk, max_bytes)
+    if not more and sum(map(len, chunks)) <= SMALL_BYTES:
+        spool.write(*chunks)
+        return nullcontext(upload_of(spool.content))
+    try:
+        await asyncio.to_thread(spool.write, *chunks)
+        while more:
+            chunks, more = await _some_chunks(request)
+            await asyncio.to_thread(spool.write, *chunks)
+    except BaseException:
+        _close_later(spool)
+        raise
+    return _until_done(upload_of(spool.content), spool)
+
+
+async def _some_chunks(request: Request) -> tuple[list[bytes], bool]:
+    """A little over SMALL_BYTES, or the rest of the body; and whether more follows."""
+    chunks, size, more = [], 0, True
+    while more and size <= SMALL_BYTES:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message["body"])
+        size += len(chunks[-1])
+        more = message["more_body"]
+    return chunks, more
+
+
+@contextmanager
+def _until_done(upload: Upload, spool: Spool) -> Iterator[Upload]:
+    try:
+        yield upload
+    finally:
+        _close_later(spool)
+
+
+def _close_later(spool: Spool) -> None:
+    """Deleting a large file takes long enough to delay predictions."""
+    asyncio.get_running_loop().run_in_executor(None, spool.close)

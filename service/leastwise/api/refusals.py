@@ -1,0 +1,19 @@
+"""Reasons to refuse a request that have nothing to do with its data."""
+
+from leastwise.errors import LeastwiseError
+
+
+class Unauthorized(LeastwiseError):
+    """No valid key was sent."""
+
+
+class Forbidden(LeastwiseError):
+    """The caller may not do this."""
+
+
+class QueueFull(LeastwiseError):
+    """Too much work is waiting already."""
+
+
+class Unavailable(LeastwiseError):
+    """The service is starting or stopping, or other work holds what this needs."""

@@ -1,0 +1,81 @@
+"""Stored models. Wherever an id is read, an alias works too."""
+
+import asyncio
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from leastwise.api.receiving import receive
+from leastwise.api.replies import ModelPage, json_reply
+from leastwise.api.service import role_of, service_of, while_connected
+from leastwise.api.workers import tasks
+from leastwise.models.model import ID_PATTERN, ModelDescription
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+Reference = Annotated[str, Path(description="A model's id, or an alias.")]
+
+
+def _sends(description: str, *media_types: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"description": description, "content": {name: {} for name in media_types}}}
+
+
+@router.get("", response_model=ModelPage)
+def list_models(
+    request: Request,
+    name: Annotated[str | None, Query(description="Only models with this name.")] = None,
+    limit: Annotated[int, Query(description="Default: 100.", ge=1, le=1000)] = 100,
+    cursor: Annotated[str | None, Query(description="A page's `next`.", pattern=ID_PATTERN)] = None,
+) -> Response:
+    """Summaries of the models, newest first."""
+    found = list(islice(service_of(request).store.models.summaries(name, cursor), limit + 1))
+    page = found[:limit]
+    return json_reply({"models": page, "next": page[-1]["id"] if len(found) > limit else None})
+
+
+@router.post("", status_code=201, response_model=ModelDescription)
+async def import_model(request: Request) -> Response:
+    """Store a JSON export as a new model."""
+    service = service_of(request)
+    with await receive(request) as upload:
+        model = await while_connected(request, service.chores.submit(tasks.import_upload, upload))
+    await asyncio.to_thread(service.store.models.save, model.id, model.content)
+    return model.reply()
+
+
+@router.get("/{id}", response_model=ModelDescription)
+def get_model(request: Request, id: Reference) -> Response:
+    """The model, as its fit described it."""
+    return json_reply(service_of(request).store.load(id).description())
+
+
+@router.delete("/{id}", status_code=204)
+def delete_model(request: Request, id: Reference) -> None:
+    """Delete a model that no alias points to."""
+    service_of(request).store.delete_model(id)
+
+
+@router.get(
+    "/{id}/export",
+    response_class=Response,
+    responses=_sends(
+        "The file.", "application/json", "application/octet-stream", "application/sql"
+    ),
+)
+async def export_model(
+    request: Request,
+    id: Reference,
+    format: Annotated[Literal["json", "onnx", "sql"], Query(description="Default: json.")] = "json",
+) -> Response:
+    """A file that predicts without the service."""
+    with_rows = role_of(request) == "writer"
+    work = service_of(request).chores.submit(tasks.export_model, id, format, with_rows)
+    return await while_connected(request, work)
+
+
+@router.get("/{id}/report", response_class=Response, responses=_sends("The page.", "text/html"))
+async def report_model(request: Request, id: Reference) -> Response:
+    """A self-contained HTML report. A read key gets it without the data points."""
+    work = service_of(request).chores.submit(tasks.report_model, id, role_of(request) == "writer")
+    return await while_connected(request, work)

@@ -1,0 +1,30 @@
+"""POST /evaluate and POST /inspect, which read a table in a worker process and store nothing."""
+
+from fastapi import APIRouter, Request, Response
+
+from leastwise.api.receiving import receive
+from leastwise.api.replies import Evaluation, Inspection, json_reply
+from leastwise.api.service import service_of, while_connected
+from leastwise.api.workers.tasks import evaluate_upload, inspect_upload
+from leastwise.models.options import EvaluateOptions
+
+router = APIRouter(tags=["modelling"])
+
+
+@router.post("/evaluate", response_model=Evaluation)
+async def evaluate(request: Request) -> Response:
+    """Score a model on a table that holds the true values."""
+    service = service_of(request)
+    with await receive(request) as upload:
+        options = service.check_options(upload, EvaluateOptions)
+        # A source can take as long as a fit, and would hold up large predictions.
+        pool = service.fits if options and options.source else service.chores
+        return json_reply(await while_connected(request, pool.submit(evaluate_upload, upload)))
+
+
+@router.post("/inspect", response_model=Inspection)
+async def inspect(request: Request) -> Response:
+    """Show how a fit would read each column of a table."""
+    with await receive(request) as upload:
+        work = service_of(request).chores.submit(inspect_upload, upload)
+        return json_reply(await while_connected(request, work))

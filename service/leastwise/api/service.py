@@ -1,0 +1,145 @@
+"""What a server process holds while it runs, and how an endpoint reaches it."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+from leastwise.api.guard import Role
+from leastwise.api.logs import AccessLog
+from leastwise.api.spool import SMALL_BYTES
+from leastwise.api.upload import Decoder, Kind, Upload
+from leastwise.api.validation import read_options
+from leastwise.api.workers.pool import Pool
+from leastwise.cores import single_threaded_blas
+from leastwise.errors import TooLarge
+from leastwise.models.model import Model
+from leastwise.models.options import PredictOptions
+from leastwise.models.warm import warm_up_prediction
+from leastwise.settings import Settings
+from leastwise.store.store import Store
+from leastwise.tables.limits import Limits
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+# With SMALL_BYTES, these hold work on the event loop to a few milliseconds.
+SMALL_CELLS = 100_000
+_SMALL_MULTIPLY_ADDS = 5_000_000
+_TIDY_SECONDS = 30
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings)
+        self.access_log = AccessLog()
+        self.fits = Pool("fits", settings, waits_for_memory=True)
+        # Large predictions, reports and the like, which must not wait behind a long fit.
+        self.chores = Pool("chores", settings, waits_for_memory=False)
+        self.ready = asyncio.Event()
+        self._jobs: set[asyncio.Task[None]] = set()
+        self._small = Limits(
+            min(SMALL_CELLS, settings.max_cells), min(SMALL_BYTES, settings.max_body_bytes)
+        )
+
+    async def model(self, reference: str) -> Model:
+        """By id or alias, and ready to predict on the event loop."""
+        if not self.ready.is_set():
+            await self.ready.wait()
+        return self.store.loaded(reference) or await asyncio.to_thread(self.store.load, reference)
+
+    def small_decoder(self) -> Decoder:
+        """For the event loop. When it raises TooLarge, the work belongs in a pool."""
+        return Decoder(self.store.disk, self._small)
+
+    def check_options(self, upload: Upload, kind: type[Kind]) -> Kind | None:
+        """Refuse bad options before their work is queued, where they are cheap to reach."""
+        if upload.is_small:
+            with suppress(TooLarge), self.small_decoder() as decoder:
+                return decoder.open(upload, kind).options
+        return None if upload.may_hold_options else read_options(kind, upload.query_pairs, {})
+
+    def run_job(self, job: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(job)
+        self._jobs.add(task)
+        task.add_done_callback(self._jobs.discard)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        background = [asyncio.create_task(self._warm_up()), asyncio.create_task(self._keep_tidy())]
+        yield
+        if self._jobs:
+            await asyncio.wait(self._jobs, timeout=self.settings.drain_seconds)
+        unfinished = [*background, *self._jobs]
+        for task in unfinished:
+            task.cancel()
+        await asyncio.wait(unfinished)
+        self.fits.close()
+        self.chores.close()
+        self.access_log.flush()
+
+    async def _warm_up(self) -> None:
+        try:
+            await asyncio.gather(asyncio.to_thread(_warm_up_here), self.fits.start())
+        except Exception:
+            log.exception("could not start")
+            signal.raise_signal(signal.SIGTERM)
+            return
+        gc.freeze()  # a full collection would otherwise walk every imported object
+        self.ready.set()
+        log.info("ready, with models in %s", self.store.disk.root)
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await asyncio.to_thread(self.store.tidy)
+            await asyncio.sleep(_TIDY_SECONDS)
+
+
+def _warm_up_here() -> None:
+    single_threaded_blas()
+    warm_up_prediction()
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["service"]
+    return service
+
+
+def role_of(request: Request) -> Role:
+    role: Role = request.scope["role"]
+    return role
+
+
+def is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:
+    """Whether a prediction may run on the event loop."""
+    cost = model.predictor.cost_per_row
+    if options.interval and model.exact_intervals:
+        cost *= cost
+    elif options.explain:
+        cost *= 50  # each contribution is written out, which costs far more than computing it
+    return n_rows * cost <= _SMALL_MULTIPLY_ADDS
+
+
+async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
+    """The result of `work`, which is cancelled if the client leaves. Receive the body first."""
+
+    async def until_gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, gone = asyncio.ensure_future(work), asyncio.create_task(until_gone())
+    try:
+        await asyncio.wait([working, gone], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        gone.cancel()

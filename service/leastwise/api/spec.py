@@ -1,0 +1,162 @@
+"""The parts of the OpenAPI description that FastAPI can't see, since endpoints read bodies raw."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from leastwise.api import problems
+from leastwise.api.guard import is_open
+from leastwise.api.routes.aliases import AliasTarget
+from leastwise.api.upload import FORM, JSON
+from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
+
+Schema = dict[str, Any]
+
+_FILE_TYPES = (
+    "text/csv",
+    "text/tab-separated-values",
+    "application/vnd.apache.parquet",
+    "application/vnd.apache.arrow.file",
+    "application/vnd.apache.arrow.stream",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/x-ndjson",
+    "application/octet-stream",
+)
+_BINARY = {"type": "string", "format": "binary"}
+_ROWS = [
+    {"area": 50, "town": "Leeds", "price": 155},
+    {"area": 80, "town": "York", "price": 290},
+    {"area": 65, "town": "Leeds", "price": 190},
+    {"area": 95, "town": "York", "price": 340},
+    {"area": 110, "town": "Leeds", "price": 335},
+]
+_TABLE_OPERATIONS: dict[str, tuple[type[Options], Schema]] = {
+    "fit": (FitOptions, {"data": _ROWS, "target": "price"}),
+    "predict": (PredictOptions, {"model_id": "live", "data": [{"area": 70, "town": "York"}]}),
+    "evaluate": (EvaluateOptions, {"model_id": "live", "data": _ROWS}),
+    "inspect": (Options, {"data": _ROWS}),
+}
+_PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "`respond-async` runs the fit as a job.",
+    "schema": {"type": "string"},
+}
+
+
+def describe(api: FastAPI) -> None:
+    """Make `api.openapi()` complete. The work waits until it is asked for."""
+    generate = api.openapi
+    api.openapi = cache(lambda: _completed(generate()))  # type: ignore[method-assign]
+
+
+def _completed(spec: Schema) -> Schema:
+    schemas = spec["components"]["schemas"]
+    for name in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(name, None)
+    schemas["AliasTarget"] = AliasTarget.model_json_schema()
+    spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in spec["paths"].items():
+        for method, operation in operations.items():
+            name = operation["operationId"]
+            if name in _TABLE_OPERATIONS:
+                _add_table(operation, schemas, *_TABLE_OPERATIONS[name])
+            for parameter in operation.get("parameters", ()):
+                parameter["schema"] = _optional_only(parameter["schema"])
+            if not is_open(path):
+                operation["security"] = [{}, {"key": []}]
+            _add_problems(operation, _statuses(method, path))
+    spec["paths"]["/fit"]["post"]["parameters"].append(_PREFER)
+    spec["paths"]["/aliases/{name}"]["put"]["requestBody"] = _json_body(_reference("AliasTarget"))
+    spec["paths"]["/models"]["post"]["requestBody"] = _json_body(
+        {"type": "object", "title": "ModelExport", "description": "A JSON export, unchanged."}
+    )
+    return spec
+
+
+def _add_table(operation: Schema, schemas: Schema, kind: type[BaseModel], example: Schema) -> None:
+    whole = kind.model_json_schema()
+    options = {name: _optional_only(schema) for name, schema in whole["properties"].items()}
+    title = operation["operationId"].title()
+    for suffix, table in (("Request", _json_table(options)), ("Form", {"data": _BINARY})):
+        schemas[title + suffix] = {
+            "type": "object",
+            "properties": options | table,
+            "required": whole.get("required", []),
+            "additionalProperties": False,
+        }
+    operation["parameters"] = [
+        {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+        for name, schema in options.items()
+    ]
+    operation["requestBody"] = {
+        "description": "Options go beside a JSON table, in a form's fields, or in the query.",
+        "required": True,
+        "content": {
+            JSON: {"schema": _reference(title + "Request"), "example": example},
+            FORM: {"schema": _reference(title + "Form")},
+            **{media_type: {"schema": _BINARY} for media_type in _FILE_TYPES},
+        },
+    }
+
+
+def _json_table(options: Schema) -> Schema:
+    numbers = _list_of({"type": ["number", "null"]})
+    table = {
+        "X": {"description": "Rows, or one column.", "anyOf": [_list_of(numbers), numbers]},
+        "data": {
+            "description": "A list of records, or an object of columns.",
+            "anyOf": [
+                _list_of({"type": "object"}),
+                {"type": "object", "additionalProperties": _list_of({})},
+            ],
+        },
+    }
+    if "weights" in options:
+        table["y"] = {"description": "The target, beside `X`.", **numbers}
+        table["weights"] = {
+            "description": "A column's name, or a weight for each row.",
+            "anyOf": [{"type": "string"}, _list_of({"type": "number"})],
+        }
+    return table
+
+
+def _optional_only(schema: Schema) -> Schema:
+    """No default, which generated clients would send, and no null, which a query can't hold."""
+    plain = {key: value for key, value in schema.items() if key not in ("default", "title")}
+    branches = [branch for branch in plain.pop("anyOf", ()) if branch != {"type": "null"}]
+    if len(branches) == 1:
+        return dict(plain | branches[0])
+    return plain | {"anyOf": branches} if branches else plain
+
+
+def _statuses(method: str, path: str) -> list[int]:
+    if is_open(path):
+        return [503] if path.endswith("ready") else []
+    statuses = [401, 403, 404, 422]
+    if method in ("post", "put") or path.endswith(("export", "report")):
+        statuses += [400, 413, 415, 429, 503]
+    return sorted(statuses + [409] * (method == "delete") + [507] * (method != "get"))
+
+
+def _add_problems(operation: Schema, statuses: list[int]) -> None:
+    meanings = {status: kind.__doc__ for kind, status in problems.STATUSES.items()}
+    content = {problems.MEDIA_TYPE: {"schema": _reference("Problem")}}
+    replies = operation["responses"] | {
+        str(status): {"description": meanings[status], "content": content} for status in statuses
+    }
+    operation["responses"] = dict(sorted(replies.items()))
+
+
+def _json_body(schema: Schema) -> Schema:
+    return {"required": True, "content": {JSON: {"schema": schema}}}
+
+
+def _list_of(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _reference(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}

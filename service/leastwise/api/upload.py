@@ -1,0 +1,160 @@
+"""From a request's body, in any of its forms, to options and a table."""
+
+import codecs
+import gzip
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Self, TypeVar
+from urllib.parse import parse_qsl
+
+from leastwise.api.forms import Form
+from leastwise.api.spool import SMALL_BYTES, Content, Spool, size_of
+from leastwise.api.validation import Pairs, read_options
+from leastwise.errors import Invalid, UnsupportedFormat
+from leastwise.store.disk import Disk
+from leastwise.tables.columnar import open_binary
+from leastwise.tables.json_body import JsonBody, read_json_body
+from leastwise.tables.limits import Limits, reading
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.read import format_of, read_table
+from leastwise.tables.table import Table
+
+Kind = TypeVar("Kind", bound=ReadOptions)
+
+JSON = "application/json"
+FORM = "multipart/form-data"
+_CURLS_DEFAULT = "application/x-www-form-urlencoded"
+_MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
+# Peak memory while a table is read, for each byte of it.
+EXPANSION = {"json": 6, "jsonl": 6, "xlsx": 30, "parquet": 4, "arrow": 2}
+_TEXT_EXPANSION = 3
+
+
+class Upload(NamedTuple):
+    """What a request sent, in a form that can go to a worker process."""
+
+    content: Content
+    content_type: str
+    is_gzipped: bool
+    query: bytes
+
+    @property
+    def is_small(self) -> bool:
+        return isinstance(self.content, bytes)
+
+    @property
+    def media_type(self) -> str:
+        return self.content_type.partition(";")[0].strip().lower()
+
+    @property
+    def may_hold_options(self) -> bool:
+        return self.media_type in (FORM, *_MAY_BE_JSON)
+
+    @property
+    def query_pairs(self) -> Pairs:
+        return parse_qsl(self.query.decode(errors="replace")) if self.query else ()
+
+
+class _File(NamedTuple):
+    content: Content
+    media_type: str
+    name: str | None
+
+
+class Decoder:
+    """Opens uploads within limits. What it gives lasts until the `with` block ends."""
+
+    def __init__(
+        self, disk: Disk, limits: Limits, reserve_memory: Callable[[int], None] = lambda _: None
+    ) -> None:
+        self.limits = limits
+        self.reserve_memory = reserve_memory
+        self._disk = disk
+        self._spools: list[Spool] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for spool in self._spools:
+            spool.close()
+
+    def content(self, upload: Upload) -> Content:
+        """The body, decompressed."""
+        if not upload.is_gzipped:
+            return upload.content
+        spool = self._spool()
+        with reading("gzip"), open_binary(upload.content) as packed, gzip.open(packed) as file:
+            while chunk := file.read(SMALL_BYTES):
+                spool.write(chunk)
+        return spool.content
+
+    def open(self, upload: Upload, kind: type[Kind]) -> "Submission[Kind]":
+        """Check the options. A file is read only when its table is asked for."""
+        content, media_type, pairs = self.content(upload), upload.media_type, upload.query_pairs
+        source: JsonBody | _File | None
+        if not size_of(content):
+            source = None
+        elif media_type == FORM:
+            form = Form(self._spool())
+            form.read(content, upload.content_type)
+            pairs = [*pairs, *form.fields]
+            file = _File(form.spool.content, form.media_type, form.filename)
+            source = file if form.has_table else None
+        elif _is_json_body(content, media_type, pairs):
+            self.reserve_memory(EXPANSION["json"] * size_of(content))
+            source = read_json_body(content, self.limits.max_cells)
+        else:
+            source = _File(content, media_type, None)
+        options = read_options(kind, pairs, source.options if isinstance(source, JsonBody) else {})
+        return Submission(options, source, self)
+
+    def _spool(self) -> Spool:
+        self._spools.append(Spool(self._disk, self.limits.max_bytes))
+        return self._spools[-1]
+
+
+@dataclass
+class Submission(Generic[Kind]):
+    options: Kind
+    _source: JsonBody | _File | None
+    _decoder: Decoder
+
+    @property
+    def format(self) -> str:
+        if isinstance(self._source, _File):
+            return format_of(self._source.media_type, self._source.name, self.options)
+        return "json"
+
+    def table(self, target: str | None = None) -> Table | None:
+        """`target` names the column that a bare `y` becomes."""
+        source, limits = self._source, self._decoder.limits
+        if not isinstance(source, _File):
+            return source.table(self.options, target) if source else None
+        form = self.format
+        self._decoder.reserve_memory(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
+        return read_table(source.content, form, self.options, limits.max_cells, limits.max_bytes)
+
+    def required_table(self) -> Table:
+        if (table := self.table()) is None:
+            raise Invalid(
+                "The request holds no table. Send JSON with `X` or `data`, a file as the body, or "
+                "a form with the file as `data`."
+            )
+        return table
+
+
+def _is_json_body(content: Content, media_type: str, pairs: Pairs) -> bool:
+    """Whether this is an object with a table and options in it, rather than a file of rows."""
+    if media_type not in _MAY_BE_JSON or dict(pairs).get("format", "json") != "json":
+        return False
+    with open_binary(content) as file:
+        start = file.read(SMALL_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    if start.startswith((b"{", b"[")):
+        return start.startswith(b"{")
+    if media_type == _CURLS_DEFAULT and b"\n" not in start and b"\0" not in start:
+        raise UnsupportedFormat(
+            "The body is neither JSON nor a file with lines; curl's -d removes line ends. Send a "
+            "file by -F data=@FILE, or by --data-binary @FILE with `Content-Type: text/csv`."
+        )
+    return media_type == JSON

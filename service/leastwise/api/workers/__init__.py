@@ -1,0 +1,1 @@
+"""Child processes for work that would stall the event loop, or must be stoppable."""

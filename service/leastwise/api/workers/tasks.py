@@ -1,0 +1,125 @@
+"""What worker processes do. Each task returns bytes that the server need only store or send."""
+
+import time
+from contextlib import suppress
+
+from starlette.responses import Response
+
+from leastwise.api import predictions
+from leastwise.api.refusals import Forbidden
+from leastwise.api.replies import InspectedColumn, NewModel, present_fields
+from leastwise.api.spool import size_of
+from leastwise.api.upload import EXPANSION, Upload
+from leastwise.api.workers.child import Context
+from leastwise.errors import Invalid, LeastwiseError
+from leastwise.models.evaluate import evaluate
+from leastwise.models.fit import fit
+from leastwise.models.model import Model, new_identity, to_json
+from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
+from leastwise.models.predict import predict
+from leastwise.tables.limits import as_bytes
+from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.table import Table
+
+_BYTES_A_REPLY_CELL = 64  # its array, its text, and the copy that goes to the server
+_EXAMPLES = 3
+
+
+def fit_upload(context: Context, upload: Upload) -> NewModel:
+    start = time.perf_counter()
+    submission = context.decoder.open(upload, FitOptions)
+    options, table = submission.options, submission.table(submission.options.target)
+    del submission  # parsed JSON can be several times the size of its table
+    return _new_model(fit(table, options, context.supervision(table)), start)
+
+
+def predict_upload(context: Context, upload: Upload, media_type: str) -> predictions.Answer:
+    submission = context.decoder.open(upload, PredictOptions)
+    options, model = submission.options, context.store.load(submission.options.model_id)
+    table = submission.required_table()
+    width = 1 + 2 * bool(options.interval) + len(model.features) * options.explain
+    context.supervision(table).reserve_memory(_BYTES_A_REPLY_CELL * table.n_rows * width)
+    return predictions.answer(model, table, options, media_type)
+
+
+def evaluate_upload(context: Context, upload: Upload) -> bytes:
+    submission = context.decoder.open(upload, EvaluateOptions)
+    options, model = submission.options, context.store.load(submission.options.model_id)
+    table = submission.table(options.target or model.target)
+    result = evaluate(model, table, options, context.supervision(table))
+    fields = present_fields(
+        model_id=model.id,
+        metrics=result.metrics,
+        residuals=result.residuals,
+        warnings=result.warnings,
+    )
+    return to_json(fields)
+
+
+def inspect_upload(context: Context, upload: Upload) -> bytes:
+    table = context.decoder.open(upload, Options).required_table()
+    columns = [_inspect_column(table, name) for name in table.names]
+    return to_json({"n_rows": table.n_rows, "columns": columns, "warnings": table.notices})
+
+
+def import_upload(context: Context, upload: Upload) -> NewModel:
+    start, content = time.perf_counter(), context.decoder.content(upload)
+    context.memory.resize(EXPANSION["json"] * size_of(content))
+    model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
+    _prove_it_predicts(model)
+    return _new_model(model, start)
+
+
+def export_model(context: Context, reference: str, format: str, with_rows: bool) -> Response:
+    from leastwise.models.export import export
+
+    model = context.store.load(reference)
+    if model.holds_training_rows and not with_rows:
+        raise Forbidden("This model's export holds training rows, so it needs the API key.")
+    file = export(model, format)
+    name = f"{model.id}.{file.extension.lstrip('.')}"
+    headers = {"content-disposition": f'attachment; filename="{name}"'}
+    return Response(file.content, 200, headers, file.media_type)
+
+
+def report_model(context: Context, reference: str, with_points: bool) -> Response:
+    from leastwise.report.html import REPORT_POLICY, render_report
+
+    page = render_report(context.store.load(reference), with_points)
+    return Response(page, 200, {"content-security-policy": REPORT_POLICY}, "text/html")
+
+
+def _new_model(model: Model, start: float) -> NewModel:
+    content, description = model.to_json(), to_json(model.description())
+    return NewModel(model.id, model.algorithm, content, description, time.perf_counter() - start)
+
+
+def _inspect_column(table: Table, name: str) -> InspectedColumn:
+    kind = unusable = error = None
+    try:
+        unusable = table.unusable(name)
+        kind = table.infer(name).type
+    except Invalid as fault:
+        error = str(fault)
+    cells = (table.cell(name, row)[:60] for row in range(min(table.n_rows, 4 * _EXAMPLES)))
+    return InspectedColumn(
+        name=name,
+        type=kind,
+        unusable=unusable.reason if unusable else None,
+        error=error,
+        examples=list(dict.fromkeys(filter(None, cells)))[:_EXAMPLES],
+    )
+
+
+def _prove_it_predicts(model: Model) -> None:
+    """On a row of gaps, which stands for the training means, and a row of each last level."""
+    rows = {f.name: [None, f.levels[-1] if f.levels else None] for f in model.features}
+    options = PredictOptions(model_id=model.id, unseen="average")
+    try:
+        table = table_from_arrays(rows)
+        predict(model, table, options)
+        for extra in ({"interval": 0.5}, {"explain": True}):
+            with suppress(LeastwiseError):  # not every model offers these
+                predict(model, table, options.model_copy(update=extra))
+    except Exception:
+        raise Invalid("The model is damaged: it can't predict. Export it again.") from None

@@ -1,0 +1,83 @@
+"""Names that point to models. Each use reads the file, so every replica sees a move at once."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from leastwise.errors import Invalid, NotFound, quote
+from leastwise.models.model import ID_PATTERN
+from leastwise.store.disk import Disk
+from leastwise.store.models import file_in, is_id, names_in
+
+log = logging.getLogger(__name__)
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+_NAME = re.compile(NAME_PATTERN)
+_MOVES_KEPT = 100
+
+
+class Move(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    model_id: str = Field(pattern=ID_PATTERN)
+    moved_at: datetime
+
+
+class Alias(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    name: str = Field(examples=["live"])
+    model_id: str = Field(pattern=ID_PATTERN)
+    history: list[Move] = Field(description="The last 100 moves, the current one first.")
+
+
+_parse = lru_cache(maxsize=256)(Alias.model_validate_json)
+
+
+class Aliases:
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self._folder = disk.root / "aliases"
+
+    def __iter__(self) -> Iterator[Alias]:
+        for name in names_in(self._folder):
+            with suppress(NotFound):
+                yield self.get(name)
+
+    def get(self, name: str) -> Alias:
+        try:
+            with self._path(name).open("rb", buffering=0) as file:
+                return _parse(file.readall())
+        except ValidationError:
+            log.error("a file in %s is damaged and is left in place", self._folder)
+            raise NotFound(f"The file of alias {quote(name)} is damaged. PUT it again.") from None
+        except (FileNotFoundError, Invalid):
+            raise NotFound(f"There is no alias {quote(name)}. GET /aliases lists them.") from None
+
+    def move(self, name: str, model_id: str) -> Alias:
+        path, history = self._path(name), []
+        with suppress(NotFound):
+            history = self.get(name).history
+        if not history or history[0].model_id != model_id:
+            history = [Move(model_id=model_id, moved_at=datetime.now(UTC)), *history]
+        alias = Alias(name=name, model_id=model_id, history=history[:_MOVES_KEPT])
+        self._disk.write(path, alias.model_dump_json(indent=2).encode())
+        return alias
+
+    def delete(self, name: str) -> None:
+        self.get(name)
+        self._disk.delete(self._path(name))
+
+    def _path(self, name: str) -> Path:
+        if not _NAME.fullmatch(name) or is_id(name):
+            raise Invalid(
+                f"{quote(name)} can't name an alias. Use up to 64 letters, digits, dots, hyphens "
+                "and underscores, start with a letter or digit, and avoid the form of a model's id."
+            )
+        return file_in(self._folder, name)

@@ -1,0 +1,117 @@
+"""One JSON file a model. Models never change, so a loaded one is good while its file exists."""
+
+import logging
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from leastwise.errors import Invalid, LeastwiseError, NotFound, quote
+from leastwise.models.model import FORMAT_VERSION, ID_PATTERN, Model, ModelSummary
+from leastwise.store.cache import Cache
+from leastwise.store.disk import Disk
+
+log = logging.getLogger(__name__)
+
+is_id = re.compile(ID_PATTERN).fullmatch
+
+_HEAD_LINES = 2 + len(ModelSummary.model_fields)  # after the brace and format_version
+_ENDING = b"\n}\n"
+
+
+def no_such_model(reference: str) -> NotFound:
+    return NotFound(f"No model has the id or alias {quote(reference)}. GET /models lists them.")
+
+
+@lru_cache(maxsize=4096)  # joining paths would be a tenth of a small prediction's time
+def file_in(folder: Path, name: str) -> Path:
+    return folder / f"{name}.json"
+
+
+def names_in(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.json"))
+
+
+class Models:
+    def __init__(self, disk: Disk, cache_bytes: float) -> None:
+        self._disk = disk
+        self._folder = disk.root / "models"
+        self._cache = Cache[Model](cache_bytes)
+        self._loading = threading.Lock()
+        self._damaged: dict[str, int] = {}  # with the file's time, so that a repair is noticed
+
+    def path(self, model_id: str) -> Path:
+        if not is_id(model_id):
+            raise no_such_model(model_id)
+        return file_in(self._folder, model_id)
+
+    def save(self, model_id: str, content: bytes) -> None:
+        self._disk.write(self.path(model_id), content)
+
+    def delete(self, model_id: str) -> None:
+        if not self.path(model_id).exists():
+            raise no_such_model(model_id)
+        self._disk.delete(self.path(model_id))
+        self._cache.discard(model_id)
+
+    def loaded(self, model_id: str) -> Model | None:
+        """The model, if it is in memory and no replica has deleted it."""
+        model = self._cache.get(model_id)
+        if model is None or os.access(self.path(model_id), os.F_OK):
+            return model
+        self._cache.discard(model_id)
+        return None
+
+    def load(self, model_id: str) -> Model:
+        with self._loading:  # so that a burst of requests reads the file once
+            return self.loaded(model_id) or self._read(model_id)
+
+    def summaries(self, name: str | None = None, before: str | None = None) -> Iterator[Any]:
+        """Newest first, read as they are asked for."""
+        for model_id in reversed(names_in(self._folder)):
+            if is_id(model_id) and (before is None or model_id < before):
+                with suppress(NotFound, FileNotFoundError):
+                    summary = self._head(model_id) or self.load(model_id).summary()
+                    if name is None or summary["name"] == name:
+                        yield summary
+
+    def _head(self, model_id: str) -> dict[str, Any] | None:
+        """The summary from the file's first lines, if the file is whole and laid out as written."""
+        with suppress(OSError, ValueError), self.path(model_id).open("rb") as file:
+            head = orjson.loads(b"".join(islice(file, _HEAD_LINES)).rstrip(b",\n") + b"}")
+            file.seek(-len(_ENDING), os.SEEK_END)
+            whole = file.read() == _ENDING and model_id not in self._damaged
+            if whole and head.pop("format_version", None) == FORMAT_VERSION:
+                return head if ModelSummary.model_validate(head).id == model_id else None
+        return None
+
+    def _read(self, model_id: str) -> Model:
+        path = self.path(model_id)
+        try:
+            changed = path.stat().st_mtime_ns
+            if self._damaged.get(model_id) != changed:
+                content = path.read_bytes()
+                model = Model.from_json(content)
+                if model.id != model_id:
+                    raise Invalid("The file holds another model.")
+                self._damaged.pop(model_id, None)
+                self._cache.put(model_id, model, _memory_taken(content))
+                return model
+        except FileNotFoundError:
+            raise no_such_model(model_id) from None
+        except (LeastwiseError, PermissionError, IsADirectoryError) as error:
+            self._damaged[model_id] = changed
+            log.error("%s can't be read (%s) and is left in place", path, type(error).__name__)
+        raise NotFound(f"The file of model {model_id} is damaged. Restore it, or fit again.")
+
+
+def _memory_taken(content: bytes) -> int:
+    """A generous estimate: arrays take less than their JSON, and names and levels more."""
+    return 2 * len(content) + 32_768
