@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -50,7 +51,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:
-            waiting.append(_pool().submit(work, item))
+            waiting.append(_pool().submit(copy_context().run, work, item))
             if len(waiting) > 2 * core_count():
                 yield waiting.popleft().result()
         while waiting:

@@ -35,6 +35,10 @@ class Conflict(LeastwiseError):
     """The change would break something that is stored."""
 
 
+class Unavailable(LeastwiseError):
+    """The work can't be done now, and may succeed later."""
+
+
 class Notice(BaseModel):
     """Something that was done to the data, or that qualifies a result."""
 
@@ -56,4 +60,4 @@ def quote_all(values: list[str], limit: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -147,6 +147,38 @@ class FitOptions(SourceOption):
         choices = (self.algorithm, self.degree, self.C, self.epsilon, self.gamma)
         return self.tunes_alpha or "auto" in choices
 
+    @property
+    def is_penalised(self) -> bool:
+        return self.algorithm in ("ridge", "lasso", "elastic_net", "svr")
+
+    @property
+    def is_linear(self) -> bool:
+        return self.algorithm != "svr" or self.kernel == "linear"
+
+    @property
+    def is_validated(self) -> bool:
+        """Whether folds come by default, since they cost next to nothing."""
+        return self.algorithm in ("ols", "ridge", "lasso", "elastic_net")
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the solver reads the rows themselves, not just their summary."""
+        return self.algorithm in ("huber", "svr") or self.method != "batch"
+
+    @property
+    def can_group(self) -> bool:
+        """Whether a category with very many levels can do without a column for each."""
+        plain = self.fit_intercept and self.pca is None and self.covariance == "classical"
+        return plain and self.algorithm != "svr" and self.method == "batch"
+
+    @property
+    def has_inference(self) -> bool:
+        return self.algorithm == "ols" and not self.positive and self.pca is None
+
+    @property
+    def lasso_share(self) -> float:
+        return self.l1_ratio if self.algorithm == "elastic_net" else 1.0
+
     def changed(self, **values: Any) -> Self:
         return self.model_copy(update=values)
 

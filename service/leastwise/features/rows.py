@@ -1,0 +1,161 @@
+"""Typed training rows, and how they are read from a table."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal, NoReturn, Self
+
+import numpy as np
+
+from leastwise.arrays import Codes, Floats, Indices, Mask
+from leastwise.errors import Invalid, quote
+from leastwise.tables.table import GAP, Column, Table
+
+HELD_OUT = -1  # the part that `test_size` keeps from the fit
+LARGEST_TARGET = 1e140  # so that sums of squares stay finite
+
+
+@dataclass(frozen=True)
+class Rows:
+    numbers: Floats  # (rows, numeric columns), after any logarithm, with NaN for a gap
+    codes: Codes  # (rows, categories)
+    target: Floats
+    response: Floats  # what is fitted: the target, or its logarithm
+    weights: Floats
+    index: Indices  # in the table as sent
+    position: Indices  # among the rows that were kept
+    part: Codes  # the fold that the row falls in; until folds are drawn, its `group`
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, which: slice | Indices) -> Self:
+        arrays = vars(self).values()
+        if isinstance(which, slice):
+            return type(self)(*(array[which] for array in arrays))
+        return type(self)(*(array.take(which, axis=0) for array in arrays))
+
+    def where(self, chosen: Mask) -> Self:
+        return self if chosen.all() else self[np.flatnonzero(chosen)]
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(b, f.name) for b in blocks]) for f in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The part that each column plays in a fit."""
+
+    target: Column
+    features: list[Column]
+    interactions: list[tuple[str, str]]
+    weights: Column | None
+    group: Column | None
+    logged: list[str]
+    missing: Literal["impute", "drop", "error"]
+
+    @property
+    def numbers(self) -> list[Column]:
+        return [column for column in self.features if column.type != "category"]
+
+    @property
+    def categories(self) -> list[Column]:
+        return [column for column in self.features if column.type == "category"]
+
+    @property
+    def labelled(self) -> list[Column]:
+        """The columns that are read as codes."""
+        return [*self.categories, self.group] if self.group else self.categories
+
+    def read(
+        self, table: Table, levels: Sequence[Mapping[str, int]], first_row: int = 0
+    ) -> tuple[Rows, Counter[str]]:
+        """The rows to learn from, and how many were dropped for each reason."""
+        numbers = np.require(table.numbers(self.numbers), np.float64, "CW")
+        labels = read_codes(table, self.labelled, levels)
+        codes = np.ascontiguousarray(labels[:, : len(self.categories)])
+        target, weights = read_target(table, self.target), read_weights(table, self.weights)
+        reasons = {"no_target": np.isnan(target), "zero_weight": weights == 0}
+        if self.missing != "impute":
+            gaps = np.column_stack([np.isnan(numbers), codes == GAP])
+            reasons["gap"] = gaps.any(axis=1)
+        kept, dropped = np.ones(table.n_rows, np.bool_), Counter[str]()
+        for reason, applies in reasons.items():
+            if reason == "gap" and self.missing == "error" and (kept & applies).any():
+                refuse_cell(
+                    table,
+                    self.numbers + self.categories,
+                    gaps & kept[:, None],
+                    "is a gap, and missing=error. Fill it, or use missing=impute or missing=drop",
+                )
+            dropped[reason] = int(np.count_nonzero(kept & applies))
+            kept &= ~applies
+        groups = labels[:, -1].copy() if self.group else np.zeros(table.n_rows, np.int32)
+        if self.group and (homeless := kept & (groups == GAP)).any():
+            refuse_cell(table, [self.group], homeless[:, None], "is a gap. Each row needs a group")
+        index = np.arange(table.n_rows)
+        rows = Rows(
+            take_logs(table, numbers, self.numbers, self.logged, kept),
+            codes,
+            target,
+            take_logs(table, target[:, None], [self.target], self.logged, kept)[:, 0],
+            weights,
+            index + first_row if first_row else index,
+            index,
+            groups,
+        ).where(kept)
+        return replace(rows, position=index[: len(rows)]), dropped
+
+
+def refuse_cell(table: Table, columns: Sequence[Column], faulty: Mask, fault: str) -> NoReturn:
+    """Name the first cell that is marked in `faulty`, which is (rows, columns)."""
+    row, place = map(int, np.unravel_index(faulty.argmax(), faulty.shape))
+    name = columns[place].name
+    value = quote(table.cell(name, row))
+    raise Invalid(f"Column {quote(name)}, {table.locate(row)}: {value} {fault}.")
+
+
+def read_codes(
+    table: Table, columns: Sequence[Column], levels: Sequence[Mapping[str, int]]
+) -> Codes:
+    codes = np.empty((table.n_rows, len(columns)), np.int32)
+    for place, column in enumerate(columns):
+        codes[:, place] = table.codes(column, levels[place])
+    return codes
+
+
+def read_target(table: Table, column: Column) -> Floats:
+    target: Floats = np.require(table.numbers([column]), np.float64, "CW")[:, 0]
+    if (huge := np.abs(target) > LARGEST_TARGET).any():
+        refuse_cell(table, [column], huge[:, None], "is too large to square. Change its units")
+    return target
+
+
+def read_weights(table: Table, column: Column | None) -> Floats:
+    if column is None:
+        return np.ones(table.n_rows)
+    weights: Floats = np.require(table.numbers([column]), np.float64, "CW")
+    if (faulty := ~((weights >= 0) & (weights < 1e100))).any():
+        refuse_cell(table, [column], faulty, "can't be a weight, which is from 0 to 1e100")
+    return weights[:, 0]
+
+
+def take_logs(
+    table: Table,
+    numbers: Floats,
+    columns: Sequence[Column],
+    logged: Sequence[str],
+    kept: Mask | None = None,
+) -> Floats:
+    """`numbers` with the `logged` columns replaced by their logarithms."""
+    places = [place for place, c in enumerate(columns) if c.name in logged] if logged else []
+    if not places:
+        return numbers
+    values = numbers[:, places] if kept is None else np.where(kept[:, None], numbers[:, places], 1)
+    if (faulty := values <= 0).any():
+        fault = "has no logarithm. A column in `log` must be above zero"
+        refuse_cell(table, [columns[place] for place in places], faulty, fault)
+    numbers = numbers.copy()
+    numbers[:, places] = np.log(values)
+    return numbers

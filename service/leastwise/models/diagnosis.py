@@ -1,0 +1,169 @@
+"""Runs the checks that apply to a fitted model, and gathers what they find."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.arrays import EPSILON
+from leastwise.models.options import FitOptions
+from leastwise.models.predictor import Predictor
+from leastwise.models.scoring import Tally
+from leastwise.models.training import Training
+from leastwise.solvers.least_squares import solve_least_squares
+from leastwise.stats import findings
+from leastwise.stats.diagnostics import (
+    Diagnostics,
+    Finding,
+    condition_number,
+    influential_rows,
+    variance_inflation,
+)
+from leastwise.stats.inference import Regression
+from leastwise.stats.patterns import PatternSearch
+from leastwise.stats.residuals import HypothesisTest
+from leastwise.stats.sample import REPORT_ROWS, ReportSample, Scored
+
+_SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
+_MOST_TERMS = 2000  # for the checks whose cost grows with the cube of the terms
+_FEWEST_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    options: FitOptions
+    training: Training
+    predictor: Predictor
+    tally: Tally
+    sample: Scored
+    regression: Regression | None  # for least squares
+
+    def diagnostics(self) -> Diagnostics:
+        tally, regression, plain = self.tally, self.regression, self._plain
+        found = [self._leakage(), self._overfit()]
+        statistics: dict[str, object] = {}
+        if plain:
+            inflation = variance_inflation(plain.least_squares).tolist()
+            names = map(plain.blueprint.layout.names.__getitem__, plain.basis.columns)
+            statistics["vif"] = dict(zip(names, inflation, strict=True))
+            statistics["condition_number"] = condition_number(plain.least_squares)
+        if tally.shape and self._has_residuals:
+            statistics["durbin_watson"] = tally.shape.durbin_watson
+            statistics["jarque_bera"] = tally.shape.jarque_bera()
+            unequal = None
+            if regression and tally.auxiliary and self._cooks_unit:
+                statistics["breusch_pagan"] = unequal = tally.auxiliary.breusch_pagan()
+                statistics["reset"] = tally.auxiliary.reset(regression.intercept, regression.df)
+                statistics["influential"] = influential_rows(self._fitted_rows, self._cooks_unit)
+            found += self._residual_findings(unequal)
+        found.append(self._collinear())
+        return Diagnostics.model_validate({"findings": list(filter(None, found)), **statistics})
+
+    def report_sample(self) -> ReportSample:
+        layout = self.predictor.blueprint.layout
+        return ReportSample.of(self.sample, layout, self._strongest, self._cooks_unit)
+
+    @cached_property
+    def _setting(self) -> findings.Setting:
+        layout, options = self.predictor.blueprint.layout, self.options
+        return findings.Setting(
+            algorithm=options.algorithm,
+            degree=layout.degree,
+            is_linear=options.is_linear,
+            classical_errors=options.has_inference and options.covariance == "classical",
+            may_log_target=not layout.log_target and bool(self.sample.rows.target.min() > 0),
+            target=layout.target.name,
+        )
+
+    @cached_property
+    def _fitted_rows(self) -> Scored:
+        return self.sample.training()
+
+    @cached_property
+    def _strongest(self) -> list[str]:
+        drawn = self.sample.drawn(0 if self.options.is_linear else REPORT_ROWS)
+        design = self.predictor.design(drawn.rows.numbers, drawn.rows.codes)
+        return self.predictor.strongest_columns(design, drawn.fitted)
+
+    @cached_property
+    def _plain(self) -> Training | None:
+        """The rows as least squares sees them, if that fit is determined and not too costly."""
+        summary = self.training.summary
+        determined = summary.count > summary.width + len(summary.weights)
+        return self.training.plain if determined and summary.width <= _MOST_TERMS else None
+
+    @cached_property
+    def _has_residuals(self) -> bool:
+        """An exact fit leaves only rounding errors, which say nothing of the data."""
+        summary = self.training.summary
+        rounding = (
+            1e-20 * summary.squares[-1] + summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
+        )
+        return bool(self.tally.sse > rounding)
+
+    @cached_property
+    def _cooks_unit(self) -> float | None:
+        regression = self.regression
+        if regression and self._has_residuals:
+            return regression.n_parameters * regression.variance
+        return None
+
+    def _residual_findings(self, unequal: HypothesisTest | None) -> list[Finding | None]:
+        shape, count, setting = self.tally.shape, self.tally.train.count, self._setting
+        drawn = self._fitted_rows.drawn(
+            _SEARCHED_ROWS * self.sample.ticket.size // len(self._fitted_rows)
+        )
+        df = self.regression.df if self.regression else count - 1
+        if shape is None or min(len(drawn), df + 3) < _FEWEST_ROWS:
+            return []
+        layout, names = self.predictor.blueprint.layout, self._strongest[:_SEARCHED_COLUMNS]
+        numbers = {column.name: place for place, column in enumerate(layout.numbers)}
+        codes = {category.column.name: place for place, category in enumerate(layout.categories)}
+        search = PatternSearch(
+            {name: drawn.rows.numbers[:, numbers[name]] for name in names if name in numbers},
+            drawn.fitted,
+            {name: drawn.rows.codes[:, codes[name]] for name in names if name in codes},
+        )
+        residuals = drawn.surprise / np.sqrt(self.tally.sse / count)
+        spread = search.spread(residuals)
+        robust = self.options.algorithm in ("huber", "svr")
+        return [
+            findings.nonlinear(search.curve(residuals, layout.degree), setting),
+            findings.outliers(self._fitted_rows, self.tally.sse, df, count, setting),
+            findings.heteroscedastic(spread, unequal, count - df - 1, count, setting),
+            findings.autocorrelated(shape, setting),
+            None if robust else findings.non_normal(shape, setting),
+        ]
+
+    def _overfit(self) -> Finding | None:
+        held_out = self.tally.cv if self.tally.cv.count else self.tally.test
+        return (
+            findings.overfit(self.tally.train, held_out, self._setting) if held_out.count else None
+        )
+
+    def _leakage(self) -> Finding | None:
+        """A few of many columns reproduce the target exactly."""
+        plain, layout = self._plain, self.predictor.blueprint.layout
+        if not plain or plain.problem.count < plain.problem.width + 10:
+            return None
+        solved, total = plain.least_squares, plain.problem.squares[-1]
+        if not solved.sse < 1e-10 * total:
+            return None
+        needed = np.abs(solved.slopes) * np.sqrt(plain.problem.weight / total) > 1e-4
+        terms = [layout.terms[place] for place in plain.basis.places[needed]]
+        columns = list(dict.fromkeys(name for term in terms for name in layout.columns_of(term)))
+        few = 0 < len(columns) <= min(3, len(layout.order) / 2) and len(layout.order) >= 3
+        return findings.leakage(columns, layout.target.name) if few else None
+
+    def _collinear(self) -> Finding | None:
+        """Among the numeric columns themselves: a column's powers are bound to resemble it."""
+        plain, layout = self._plain, self.predictor.blueprint.layout
+        if not plain or self.options.is_penalised or self.options.pca is not None:
+            return None
+        solved, places = plain.least_squares, plain.basis.places
+        if layout.has_products or not plain.scaling.intercept:
+            places = places[~np.isin(places, layout.products[:, 0])]
+            solved = solve_least_squares(plain.summary.select(np.append(places, layout.width)))
+        numeric = places < len(layout.numbers)
+        names = [layout.numbers[place].name for place in places[numeric]]
+        return findings.collinear(names, variance_inflation(solved)[numeric])

@@ -1,0 +1,123 @@
+"""The warnings of a fit: everything that was done to the data, or that qualifies the result."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.arrays import Mask
+from leastwise.errors import Notice, counted, quote
+from leastwise.features.layout import GAP_LABEL
+from leastwise.features.rows import HELD_OUT
+from leastwise.models.model import SolverReport
+from leastwise.models.options import FitOptions
+from leastwise.models.study import Study
+from leastwise.models.training import Training
+from leastwise.stats.sample import Scored
+
+_MOST_OF_A_KIND = 25
+_DROPPED_FOR = {
+    "no_target": "having no target",
+    "zero_weight": "a weight of 0",
+    "gap": "a gap in a feature (missing=drop)",
+}
+
+
+def dropped_rows(dropped: Counter[str]) -> list[Notice]:
+    return [
+        Notice(code="dropped_rows", message=f"Dropped {counted(dropped[reason], 'row')} for {why}.")
+        for reason, why in _DROPPED_FOR.items()
+        if dropped[reason]
+    ]
+
+
+def gaps(study: Study, options: FitOptions) -> Iterator[Notice]:
+    survey, schema = study.survey, study.schema
+    for place in np.flatnonzero(survey.gaps):
+        name, count = schema.numbers[place].name, counted(int(survey.gaps[place]), "gap")
+        message = f"Filled {count} in {quote(name)} with the training mean."
+        yield Notice(code="imputed", column=name, message=message)
+    for column, counts in zip(schema.categories, survey.level_counts, strict=True):
+        if counts[-1]:
+            count = counted(int(counts[-1]), "gap")
+            message = f"Made {count} in {quote(column.name)} a level of its own, {GAP_LABEL}."
+            yield Notice(code="imputed", column=column.name, message=message)
+    if options.has_inference and survey.gaps.any():
+        yield Notice(
+            code="no_inference",
+            message="There are no standard errors or p-values, as filled gaps would make them "
+            "false. Fit with missing=drop to get them.",
+        )
+
+
+def aliased_terms(training: Training, options: FitOptions, reported: Mask) -> Iterator[Notice]:
+    layout, summary = training.blueprint.layout, training.summary
+    fitted = training.basis.places
+    if not (options.is_penalised or options.positive or options.pca is not None):
+        fitted = fitted[training.least_squares.kept]
+        if (unknowns := int(reported.sum()) + options.fit_intercept) > summary.count:
+            yield Notice(
+                code="underdetermined",
+                message=f"{counted(summary.count, 'row')} can't determine {unknowns:,} "
+                "coefficients, so the model may fit them exactly and still predict badly. "
+                "Use algorithm=ridge or lasso.",
+            )
+    for place in np.setdiff1d(np.flatnonzero(reported[: layout.width]), fitted):
+        why = "depends on the terms before it" if place in training.basis.places else "is constant"
+        yield Notice(
+            code="aliased",
+            column=layout.columns_of(layout.terms[place])[0],
+            message=f"{quote(layout.names[place])} {why}, so its coefficient is 0.",
+        )
+
+
+def solving(report: SolverReport, options: FitOptions, n_rows: int) -> Iterator[Notice]:
+    if not report.converged:
+        advice = "Raise `max_iter` or `tol`"
+        advice += ", or leave `learning_rate` out" * (options.learning_rate is not None)
+        advice += ", or lower `C`" * (options.algorithm == "svr")
+        message = f"The solver stopped short after {counted(report.iterations, 'iteration')}."
+        yield Notice(code="not_converged", message=f"{message} {advice}.")
+    if options.max_rows is not None and options.max_rows < n_rows:
+        message = f"The model was fitted on {options.max_rows:,} of the {n_rows:,} training rows."
+        yield Notice(code="subsampled", message=message)
+
+
+def held_out_rows(study: Study, sample: Scored) -> Iterator[Notice]:
+    split, rows = study.split, sample.rows
+    for place in np.flatnonzero((rows.codes[rows.part == HELD_OUT] < 0).any(axis=0)):
+        name = study.categories[place].column.name
+        message = f"Held-out rows have levels of {quote(name)} that training did not; they were "
+        yield Notice(code="unseen", column=name, message=message + "given the average effect.")
+    if not (split.n_folds or split.n_test):
+        return
+    for place, column in enumerate(study.schema.numbers):
+        if column.type != "date":
+            continue
+        dates = rows.numbers[:, place]
+        steps = np.diff(dates[~np.isnan(dates)])
+        rises, falls = bool((steps > 0).any()), bool((steps < 0).any())
+        if rises != falls and (split.strategy == "shuffle" or (split.strategy == "time" and falls)):
+            advice = "Put the oldest rows first, and use" if falls else "Use"
+            yield Notice(
+                code="time_ordered",
+                column=column.name,
+                message=f"The rows are sorted by {quote(column.name)}, and held-out rows were "
+                f"predicted with the help of later ones. {advice} cv_strategy=time for the error "
+                "of a forecast.",
+            )
+            return
+
+
+def abridged(notices: list[Notice]) -> list[Notice]:
+    """So that a table with thousands of columns does not get thousands of warnings."""
+    seen = Counter[str]()
+    kept = []
+    for notice in notices:
+        seen[notice.code] += 1
+        kept += [notice] * (seen[notice.code] <= _MOST_OF_A_KIND)
+    return kept + [
+        Notice(code=code, message=f"The same holds for {count - _MOST_OF_A_KIND:,} more.")
+        for code, count in seen.items()
+        if count > _MOST_OF_A_KIND
+    ]

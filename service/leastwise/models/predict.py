@@ -1,0 +1,96 @@
+"""Predictions for a table, with intervals and contributions on request."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.arrays import Codes, Floats, Mask
+from leastwise.errors import Invalid, Notice
+from leastwise.models.inputs import Inputs, read_inputs
+from leastwise.models.model import Model
+from leastwise.models.options import PredictOptions
+from leastwise.models.predictor import Linear, Predictor
+from leastwise.tables.table import Table
+
+
+@dataclass(slots=True)
+class Prediction:
+    predictions: Floats
+    warnings: list[Notice]
+    rows_outside: int
+    lower: Floats | None = None
+    upper: Floats | None = None
+    baseline: float | None = None
+    contributions: dict[str, Floats] | None = None
+
+
+def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
+    predictor = model.predictor
+    inputs = read_inputs(predictor.blueprint, table, options.unseen == "average")
+    responses = predictor.respond(inputs.numbers, inputs.codes)
+    predictions = finite(predictor.in_target_units(responses), table)
+    prediction = Prediction(predictions, inputs.warnings, inputs.rows_outside)
+    if options.interval is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            margins = _margins(model, inputs, responses, options.interval, options.interval_type)
+        prediction.lower = finite(predictor.in_target_units(responses - margins), table)
+        prediction.upper = finite(predictor.in_target_units(responses + margins), table)
+    elif options.interval_type == "confidence":
+        raise Invalid("`interval_type` needs `interval`, such as interval=0.95.")
+    if options.explain:
+        prediction.baseline, prediction.contributions = _explain(predictor, inputs)
+    return prediction
+
+
+def finite(values: Floats, table: Table, wanted: Mask | None = None) -> Floats:
+    sound = np.isfinite(values) if wanted is None else np.isfinite(values) | ~wanted
+    if np.count_nonzero(sound) < len(values):
+        raise Invalid(
+            f"The prediction for {table.locate(int(sound.argmin()))} overflows: its values are far "
+            "beyond any that the model was fitted on."
+        )
+    return values
+
+
+def _margins(model: Model, inputs: Inputs, responses: Floats, level: float, kind: str) -> Floats:
+    if exact := model.exact_intervals:
+
+        def exact_margins(design: Floats, codes: Codes) -> Floats:
+            groups = model.predictor.blueprint.groups(codes)
+            return exact.margins(design, groups, level, for_mean=kind == "confidence")
+
+        return model.predictor.by_blocks(exact_margins, inputs.numbers, inputs.codes)
+    if kind == "confidence":
+        raise Invalid(
+            "interval_type=confidence needs an unweighted ols model that has `inference` and no "
+            "`heteroscedastic` finding. For this model, ask for a prediction interval."
+        )
+    if model.conformal_intervals is None:
+        raise Invalid(
+            "This model's intervals come from held-out rows, and it was fitted with none. "
+            "Fit it again with cv=5 or a `test_size`."
+        )
+    return model.conformal_intervals.margins(responses, level)
+
+
+def _explain(predictor: Predictor, inputs: Inputs) -> tuple[float, dict[str, Floats]]:
+    """Each term's distance from its training mean, times its weight, shared among its columns."""
+    function, layout = predictor.function, predictor.blueprint.layout
+    if not isinstance(function, Linear):
+        raise Invalid("`explain` is for linear models, and this one has a non-linear kernel.")
+    terms, shares, starts = layout.term_shares
+    weights, means = function.weights[terms] * shares, predictor.term_means[terms]
+
+    def by_column(design: Floats, _: Codes) -> Floats:
+        return np.add.reduceat((design[:, terms] - means) * weights, starts, axis=1)
+
+    names = [column.name for column in (*layout.numbers, *layout.category_columns)]
+    columns = []
+    if layout.width:
+        columns += list(predictor.by_blocks(by_column, inputs.numbers, inputs.codes).T.copy())
+    if layout.grouped:
+        effects = predictor.group_effects
+        columns.append(effects[predictor.blueprint.groups(inputs.codes)] - effects[-1])
+    contributions = dict(zip(names, columns, strict=True))
+    baseline = function.intercept + float(function.weights @ predictor.term_means)
+    return baseline, {name: contributions[name] for name in layout.order}

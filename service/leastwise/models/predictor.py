@@ -1,0 +1,143 @@
+"""From typed cells to predictions. Every way to predict, folds included, comes through here."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from leastwise.arrays import Codes, Floats, compiled
+from leastwise.cores import in_parallel
+from leastwise.features.basis import Basis
+from leastwise.features.blueprint import Blueprint
+from leastwise.fields import Matrix, Stored, Vector, require
+from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.solvers.summary import block_rows
+
+
+class Linear(Stored):
+    """intercept + Σ weight × term, over the blueprint's centred and scaled terms."""
+
+    kind: Literal["linear"] = "linear"
+    intercept: float
+    weights: Vector
+
+
+class KernelExpansion(Stored):
+    """intercept + Σ dual × kernel(vector, the row in the basis's coordinates)."""
+
+    kind: Literal["kernel"] = "kernel"
+    intercept: float
+    kernel: Kernel
+    basis: Basis
+    vectors: Matrix
+    dual: Vector
+
+
+class Predictor(Stored):
+    blueprint: Blueprint
+    term_means: Vector
+    term_sds: Vector
+    function: Linear | KernelExpansion = Field(discriminator="kind")
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        layout, function = self.blueprint.layout, self.function
+        require(len(self.term_means) == len(self.term_sds) == layout.n_terms, "the terms differ")
+        if isinstance(function, Linear):
+            require(len(function.weights) == layout.n_terms, "the weights don't fit the terms")
+            return self
+        shape = (len(function.dual), len(function.basis.shift))
+        require(function.vectors.shape == shape or not shape[0], "the vectors' shape is wrong")
+        require(max(function.basis.columns, default=0) < layout.width, "no such term")
+        require(not layout.grouped, "a kernel takes no groups")
+        require(function.kernel.gamma > 0 and 1 <= function.kernel.degree <= 20, "a bad kernel")
+        return self
+
+    @cached_property
+    def cost_per_row(self) -> int:
+        """Multiplications, roughly."""
+        function, width = self.function, self.blueprint.layout.width
+        if isinstance(function, Linear):
+            return width
+        rotating = 0 if function.basis.rotation is None else function.basis.rotation.size
+        return width + rotating + len(function.dual) * (len(function.basis.shift) + 16)
+
+    @cached_property
+    def group_effects(self) -> Floats:
+        """What each group adds to a linear model. The last, for an unseen one, is the average."""
+        assert isinstance(self.function, Linear)
+        width = self.blueprint.layout.width
+        effects = self.function.weights[width:]
+        return np.append(effects, effects @ self.term_means[width:])
+
+    def design(self, numbers: Floats, codes: Codes) -> Floats:
+        return self.blueprint.design(numbers, codes, self.term_means)
+
+    def on_design(self, design: Floats, codes: Codes) -> Floats:
+        function = self.function
+        if isinstance(function, KernelExpansion):
+            rows = function.basis.apply(design)
+            sums = kernel_sums(function.kernel, rows, function.vectors, function.dual)
+            return sums + function.intercept
+        fitted = _weighted_sums(design, function.weights, function.intercept)
+        if self.blueprint.layout.grouped:
+            fitted += self.group_effects[self.blueprint.groups(codes)]
+        return fitted
+
+    def respond(self, numbers: Floats, codes: Codes) -> Floats:
+        """Predictions on the scale that was fitted: logarithms, for a logged target."""
+        return self.by_blocks(self.on_design, numbers, codes)
+
+    def in_target_units(self, responses: Floats) -> Floats:
+        if not self.blueprint.layout.log_target:
+            return responses
+        with np.errstate(over="ignore"):
+            return np.exp(responses)
+
+    def by_blocks(
+        self, work: Callable[[Floats, Codes], Floats], numbers: Floats, codes: Codes
+    ) -> Floats:
+        """`work` on the design and codes, with only a block of the design in memory at a time."""
+        size = self._block_rows
+        if len(numbers) <= size:
+            return work(self.design(numbers, codes), codes)
+
+        def on_block(start: int) -> Floats:
+            block = slice(start, start + size)
+            return work(self.design(numbers[block], codes[block]), codes[block])
+
+        return np.concatenate(list(in_parallel(on_block, range(0, len(numbers), size))))
+
+    @cached_property
+    def _block_rows(self) -> int:
+        width = self.blueprint.layout.width
+        return max(min(block_rows(width), (1 << 23) // max(width, 1)), 1)
+
+    def strongest_columns(self, design: Floats, fitted: Floats) -> list[str]:
+        """The features, by how much they move the predictions. A kernel's are judged on a sample."""
+        layout = self.blueprint.layout
+        if isinstance(self.function, Linear):
+            effects = self.function.weights * self.term_sds
+        else:
+            moments = (fitted - fitted.mean()) @ (design - self.term_means)
+            effects = moments / np.maximum(self.term_sds, 1e-300)
+        strengths = dict.fromkeys(layout.order, 0.0)
+        for term, effect in zip(layout.terms, effects.tolist(), strict=True):
+            for name in layout.columns_of(term):
+                strengths[name] += effect * effect
+        return sorted(strengths, key=strengths.__getitem__, reverse=True)
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _weighted_sums(design: Floats, weights: Floats, intercept: float) -> Floats:
+    """Unlike BLAS, this gives a row the same bits whatever rows are sent with it."""
+    sums = np.empty(len(design))
+    for i in range(len(design)):
+        total = 0.0
+        for j in range(design.shape[1]):
+            total += design[i, j] * weights[j]
+        sums[i] = total
+    sums += intercept
+    return sums

@@ -1,0 +1,118 @@
+"""The lasso and elastic net: minimise SSE / 2n + αρ‖w‖₁ + ½α(1 − ρ)‖w‖².
+
+Warm starts run down the path (Friedman, Hastie and Tibshirani, 2010). With α = 0 and signs
+constrained, this is non-negative least squares.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.arrays import Floats, Mask
+from leastwise.solvers.coordinate_descent import descend_coordinates
+from leastwise.solvers.linear import LinearFits
+from leastwise.solvers.summary import Summary
+
+_ALPHAS_PER_SCREENING = 5
+_MAX_REWEIGHTINGS = 2000
+
+
+def largest_correlation(summary: Summary) -> float:
+    """The smallest αρ at which every coefficient is zero."""
+    pooled = summary.pooled().within
+    moments = pooled[:, -1] @ pooled[:, :-1] if summary.factored else pooled[-1, :-1]
+    by_group = summary.weights * (summary.means[:, -1] - summary.mean[-1])
+    return float(np.abs(np.append(moments, by_group)).max()) / summary.weight
+
+
+class LassoPath:
+    """Solves for falling alphas, each from the solution before it.
+
+    A fit has converged once its duality gap is below `tol` times the loss of the empty model.
+    """
+
+    def __init__(
+        self, summary: Summary, l1_ratio: float, positive: Mask, tol: float, max_iter: int
+    ) -> None:
+        self.summary, self.l1_ratio, self.positive = summary, l1_ratio, positive
+        self.allowed_gap, self.max_iter = tol * summary.squares[-1] / 2, max_iter
+        self.slopes = np.zeros(summary.width)
+        self.pulls = summary.weights
+        self.sweeps, self.converged = 0, True
+
+    def solve(self, alphas: Floats) -> LinearFits:
+        summary = self.summary
+        penalties = summary.weight * np.outer(alphas, [self.l1_ratio, 1 - self.l1_ratio])
+        pulls = None
+        if summary.grouped and alphas.any():
+            solved = [self._solve_with_groups(penalty) for penalty in penalties]
+            slopes, pulls = (np.array(rows) for rows in zip(*solved, strict=True))
+        else:
+            slopes = self._solve(summary, penalties)
+        fits = LinearFits.from_slopes(summary, slopes, pulls)
+        return replace(fits, converged=self.converged, iterations=self.sweeps)
+
+    def _solve(self, summary: Summary, penalties: Floats) -> Floats:
+        if len(summary.within) > summary.width:
+            everything = np.ones(summary.width, np.bool_)
+            slopes = self._descend(summary.scatter(), everything, penalties)
+            self.slopes = slopes[-1]
+            return slopes
+        steps = range(0, len(penalties), _ALPHAS_PER_SCREENING)
+        stretches = [penalties[step : step + _ALPHAS_PER_SCREENING] for step in steps]
+        return np.vstack([self._solve_wide(summary.within, stretch) for stretch in stretches])
+
+    def _descend(self, scatter: Floats, working: Mask, penalties: Floats) -> Floats:
+        slopes = np.zeros((len(penalties), len(working)))
+        slopes[:, working], self.sweeps, self.converged = descend_coordinates(
+            np.ascontiguousarray(scatter),
+            self.slopes[working],
+            penalties,
+            self.positive[working],
+            self.allowed_gap,
+            self.max_iter,
+        )
+        return slopes
+
+    def _solve_wide(self, rows: Floats, penalties: Floats) -> Floats:
+        """Descend on a working set of columns, which grows until no other one should enter."""
+        X, y = rows[:, :-1], rows[:, -1]
+        working = self.slopes != 0
+        slopes = np.tile(self.slopes, (len(penalties), 1))
+        residuals = (y - X[:, working] @ self.slopes[working])[None]
+        solved = False
+        while True:
+            pressure = residuals @ X
+            pressure = np.where(self.positive, pressure, np.abs(pressure))
+            excess = np.where(working, 0, (pressure - penalties[:, :1]).max(axis=0))
+            entering = min((excess > 0).sum(), max(50, working.sum()))
+            if solved and not entering:
+                self.slopes = slopes[-1]
+                return slopes
+            working[np.argsort(-excess)[:entering]] = True
+            columns = rows[:, np.append(working, True)]
+            slopes = self._descend(columns.T @ columns, working, penalties)
+            residuals = y - slopes[:, working] @ columns[:, :-1].T
+            solved = True
+
+    def _solve_with_groups(self, penalty: Floats) -> tuple[Floats, Floats]:
+        """With its effect minimised out, a group's mean residual bears a Huber loss.
+
+        So reweighted least squares solves it, with no column for any group.
+        """
+        weights, (l1, l2) = self.summary.weights, penalty
+        before = np.zeros_like(weights)
+        for _ in range(_MAX_REWEIGHTINGS):
+            self._solve(self.summary.pooled(self.pulls), penalty[None])
+            residuals = self.summary.mean_residuals(self.slopes[None])[0]
+            residuals -= self.pulls @ residuals / self.pulls.sum()
+            force = weights * np.abs(residuals)
+            fitted_share = np.maximum(force - l1, 0) / np.maximum(force, 1e-300)
+            self.pulls = weights * (1 - fitted_share * weights / np.maximum(weights + l2, 1e-300))
+            # Steps shrink slowly, so the last must be far smaller than the error allowed.
+            if weights @ (residuals - before) ** 2 <= self.allowed_gap / 100:
+                break
+            before = residuals
+        else:
+            self.converged = False
+        return self.slopes, self.pulls

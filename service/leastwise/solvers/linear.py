@@ -1,0 +1,59 @@
+"""What every linear solver returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from leastwise.arrays import Floats
+from leastwise.solvers.summary import Summary
+
+
+@dataclass(frozen=True)
+class LinearFits:
+    """One row for each penalty on a path; a single row otherwise."""
+
+    slopes: Floats  # (fits, width)
+    intercepts: Floats  # (fits,)
+    effects: Floats  # (fits, groups): what each group adds to the intercept
+    converged: bool = True
+    iterations: int = 1
+    loss_history: Floats | None = None
+
+    @classmethod
+    def from_slopes(cls, summary: Summary, slopes: Floats, pulls: Floats | None = None) -> Self:
+        """Add the best intercepts for these slopes.
+
+        `pulls` (fits, groups) is the part of each group's weight that a penalty leaves unfitted.
+        With no penalty, effects are measured from the first group. A group with no rows gets the
+        average effect.
+        """
+        slopes = np.atleast_2d(slopes)
+        residuals = summary.mean_residuals(slopes)
+        present = summary.weights > 0
+        if pulls is None or not summary.grouped:
+            intercepts = residuals[:, present.argmax()]
+            effects = residuals - intercepts[:, None]
+        else:
+            intercepts = (pulls * residuals).sum(axis=1) / pulls.sum(axis=1)
+            fitted_share = 1 - pulls / np.where(present, summary.weights, 1)
+            effects = fitted_share * (residuals - intercepts[:, None])
+        if summary.grouped:
+            effects[:, ~present] = (effects @ summary.weights / summary.weight)[:, None]
+        return cls(slopes, intercepts, effects)
+
+    @classmethod
+    def joined(cls, paths: Sequence[Self]) -> Self:
+        arrays = zip(*((path.slopes, path.intercepts, path.effects) for path in paths), strict=True)
+        slopes, intercepts, effects = map(np.concatenate, arrays)
+        return cls(slopes, intercepts, effects)
+
+    def row(self, index: int) -> Self:
+        one = slice(index, index + 1)
+        return replace(
+            self,
+            slopes=self.slopes[one],
+            intercepts=self.intercepts[one],
+            effects=self.effects[one],
+        )

@@ -1,0 +1,87 @@
+"""Iterative refinement of a least-squares solution (Björck's corrected seminormal equations).
+
+Residuals and Xᵀr are formed in doubled precision, so the solution converges to the exact one for
+the given float64 input, however large the residuals are. It is kept in doubled precision too,
+because the change back to raw polynomial terms cancels many digits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from leastwise.arrays import EPSILON, Codes, Floats, compiled
+from leastwise.solvers.doubled import two_product, two_sum
+
+_MAX_STEPS = 5
+_NEGLIGIBLE = 1e-24
+
+
+@dataclass(frozen=True)
+class Doubled:
+    """A vector as the unevaluated sum high + low: an entry for each column, then each group."""
+
+    high: Floats
+    low: Floats
+
+    def __add__(self, other: Self) -> "Doubled":
+        high, error = two_sum(self.high, other.high)
+        return Doubled(*two_sum(high, error + self.low + other.low))
+
+
+def refine(
+    start: Floats,
+    inverse: Floats,
+    group_weights: Floats,
+    group_means: Floats,
+    condition: float,
+    gradient: Callable[[Doubled], Doubled],
+) -> Doubled:
+    """Improve `start`: slopes, then an intercept for each group.
+
+    `inverse` is R⁻¹ for X about `group_means`. A group of infinite weight keeps its intercept.
+    `gradient` sums `precise_gradient` over all the rows.
+    """
+    solution = Doubled(start, np.zeros_like(start))
+    for _ in range(_MAX_STEPS):
+        by_column, by_group = np.split(gradient(solution).high, [len(inverse)])
+        slopes = inverse @ ((by_column - by_group @ group_means) @ inverse)
+        step = np.append(slopes, by_group / group_weights - group_means @ slopes)
+        solution += Doubled(step, np.zeros_like(step))
+        error_left = np.abs(step).max() * condition**2 * EPSILON
+        if error_left <= _NEGLIGIBLE * np.abs(solution.high).max():
+            break
+    return solution
+
+
+def precise_gradient(
+    X: Floats, X_low: Floats, y: Floats, weights: Floats, groups: Codes, solution: Doubled
+) -> Doubled:
+    """Σ weight × residual × each column of X + X_low, then Σ weight × residual in each group."""
+    return Doubled(*two_sum(*_gradient(X, X_low, y, weights, groups, solution.high, solution.low)))
+
+
+@compiled()
+def _gradient(
+    X: Floats, X_low: Floats, y: Floats, weights: Floats, groups: Codes, high: Floats, low: Floats
+) -> tuple[Floats, Floats]:
+    width = X.shape[1]
+    total, total_low = np.zeros(len(high)), np.zeros(len(high))
+    for i in range(len(y)):
+        slot = width + groups[i]
+        residual, residual_low = two_sum(y[i], -high[slot])
+        residual_low -= low[slot]
+        for j in range(width):
+            product, product_low = two_product(X[i, j], X_low[i, j], high[j], low[j])
+            residual, error = two_sum(residual, -product)
+            residual_low += error - product_low
+        residual, residual_low = two_sum(residual, residual_low)
+        residual, residual_low = two_product(residual, residual_low, weights[i], 0.0)
+        for j in range(width):
+            product, product_low = two_product(X[i, j], X_low[i, j], residual, residual_low)
+            total[j], error = two_sum(total[j], product)
+            total_low[j] += error + product_low
+        total[slot], error = two_sum(total[slot], residual)
+        total_low[slot] += error + residual_low
+    return total, total_low

@@ -1,0 +1,52 @@
+"""Ridge regression: minimise SSE + α‖w‖²."""
+
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.arrays import Floats
+from leastwise.solvers.least_squares import solve_least_squares
+from leastwise.solvers.linear import LinearFits
+from leastwise.solvers.summary import Summary
+
+# Eigenvalues are exact only relative to the largest, so beyond this ratio between the columns'
+# sums of squares the small columns would be lost.
+_BALANCED = 1e7
+
+
+class RidgePath:
+    """Solves for any number of alphas, sharing one eigendecomposition where that is sound."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+
+    def solve(self, alphas: Floats) -> LinearFits:
+        summary = self.summary
+        # A penalised group effect fits the share n / (n + α) of its group's mean residual.
+        column = np.maximum(alphas[:, None], 1e-300)
+        pulls = summary.weights * (column / (summary.weights + column))
+        squares = summary.squares[:-1]
+        balanced = squares.max(initial=0) <= _BALANCED * squares.min(initial=np.inf)
+        wide = len(summary.within) <= summary.width
+        if not summary.grouped and (wide or (balanced and len(alphas) > 1)):
+            values, vectors, image = self._spectrum
+            slopes = (image / (values + alphas[:, None])) @ vectors.T
+        else:
+            pairs = zip(alphas, pulls, strict=True)
+            slopes = np.array([_solve_one(summary.pooled(pull), alpha) for alpha, pull in pairs])
+        return LinearFits.from_slopes(summary, slopes, pulls)
+
+    @cached_property
+    def _spectrum(self) -> tuple[Floats, Floats, Floats]:
+        """Eigenvalues that rise above rounding error, their vectors, and Xᵀy in that basis."""
+        within = self.summary.within
+        values, vectors = self.summary.spectrum()
+        real = values > values.max(initial=0) * (1e-26 if self.summary.factored else 1e-15)
+        moments = within[:, -1] @ within[:, :-1] if self.summary.factored else within[-1, :-1]
+        return values[real], vectors[:, real], moments @ vectors[:, real]
+
+
+def _solve_one(summary: Summary, alpha: float) -> Floats:
+    """Ridge is least squares with √α·I as further rows."""
+    penalty = np.sqrt(alpha) * np.eye(summary.width, summary.width + 1)
+    return solve_least_squares(summary.with_rows(penalty)).slopes

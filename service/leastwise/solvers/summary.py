@@ -1,0 +1,227 @@
+"""All that least squares needs to know about a set of rows, in a form that merges.
+
+Rows may fall into groups: the levels of one category, too many to give each a 0/1 column. The
+scatter is taken about each group's own mean, so a level costs one row of means, not a row and a
+column of the scatter. Without such a category there is one group.
+
+Merging follows Chan, Golub and LeVeque (1979). Nothing is ever subtracted from a total.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from leastwise.arrays import Codes, Floats, Indices, compiled
+from leastwise.cores import in_parallel
+
+_BLOCK_CELLS = 1 << 19
+
+
+def block_rows(width: int) -> int:
+    """Rows that stay in cache together, yet are enough to pay for merging their summary."""
+    return max(2048, _BLOCK_CELLS // max(width, 8))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Weighted moments of the columns [X y]: the target is always the last."""
+
+    count: int
+    weights: Floats  # (groups,)
+    means: Floats  # (groups, columns)
+    # The scatter about those means or, if `factored`, rows R with RᵀR equal to it. The factor keeps
+    # twice the digits, and is smaller when there are fewer rows than columns.
+    within: Floats
+    factored: bool
+
+    @property
+    def width(self) -> int:
+        """The columns of X."""
+        return int(self.means.shape[1]) - 1
+
+    @property
+    def grouped(self) -> bool:
+        return len(self.weights) > 1
+
+    @cached_property
+    def weight(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def mean(self) -> Floats:
+        origin = self.means[self.weights.argmax()]
+        return np.asarray(origin + self.weights @ (self.means - origin) / self.weight)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each column's sum of squares about its overall mean."""
+        within = self.within
+        diagonal = np.einsum("ij,ij->j", within, within) if self.factored else within.diagonal()
+        return np.asarray(diagonal + self.weights @ (self.means - self.mean) ** 2)
+
+    def scatter(self) -> Floats:
+        return self.within.T @ self.within if self.factored else self.within
+
+    def with_rows(self, rows: Floats) -> Self:
+        """Add `rows`ᵀ`rows` to the scatter."""
+        if self.factored:
+            return replace(self, within=_compress(np.vstack([self.within, rows])))
+        return replace(self, within=self.within + rows.T @ rows)
+
+    def pooled(self, pulls: Floats | None = None) -> "Summary":
+        """One group, in which each old group's mean counts as a row of weight `pulls`."""
+        if not self.grouped:
+            return self
+        between = replace(self, weights=self.weights if pulls is None else pulls)
+        rows = np.sqrt(between.weights)[:, None] * (self.means - between.mean)
+        single = replace(self, weights=np.array([self.weight]), means=between.mean[None])
+        return single.with_rows(rows)
+
+    def uncentred(self) -> Self:
+        """Moments about zero, for a fit through the origin."""
+        rows = np.sqrt(self.weights)[:, None] * self.means
+        return replace(self.with_rows(rows), means=np.zeros_like(self.means))
+
+    def select(self, columns: Indices, scales: Floats | float = 1.0) -> Self:
+        """These columns, divided by `scales`. The last of them is the new target."""
+        within = self.within.take(columns, axis=1)
+        within /= scales
+        if not self.factored:
+            within = within[columns] / np.reshape(scales, (-1, 1))
+        return replace(self, means=self.means[:, columns] / scales, within=within)
+
+    def rotate(self, rotation: Floats) -> Self:
+        """The summary of [X·rotation y]."""
+
+        def turn(rows: Floats) -> Floats:
+            return np.column_stack([rows[:, :-1] @ rotation, rows[:, -1]])
+
+        within = turn(self.within)
+        within = _compress(within) if self.factored else turn(within.T)
+        return replace(self, means=turn(self.means), within=within)
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """Eigenvalues of X's scatter, largest first, and their vectors as columns."""
+        if self.factored:
+            _, roots, vectors = np.linalg.svd(self.within[:, :-1], full_matrices=False)
+            return roots**2, vectors.T
+        values, vectors = np.linalg.eigh(self.within[:-1, :-1])
+        return np.maximum(values[::-1], 0), vectors[:, ::-1]
+
+    def mean_residuals(self, slopes: Floats) -> Floats:
+        """Each group's mean of y − X·slopes: (fits, groups) for slopes of shape (fits, width)."""
+        return self.means[:, -1] - slopes @ self.means[:, :-1].T
+
+    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
+        """The SSE of several fits: slopes (fits, width) and intercepts (fits, groups)."""
+        contrasts = np.column_stack([slopes, np.full(len(slopes), -1.0)])
+        images = contrasts @ self.within.T
+        within = np.einsum("ij,ij->i", images, images if self.factored else contrasts)
+        between = (self.mean_residuals(slopes) - intercepts) ** 2 @ self.weights
+        return np.asarray(np.maximum(within, 0) + between)
+
+
+def merge(summaries: Sequence[Summary]) -> Summary:
+    """The summary of all their rows together."""
+    parts = [summary for summary in summaries if summary.count] or summaries[:1]
+    if len(parts) == 1:
+        return parts[0]
+    weights, means, between = _merge_means(
+        np.array([part.weights for part in parts]), np.array([part.means for part in parts])
+    )
+    if parts[0].factored:
+        within = _compress(np.vstack([*(part.within for part in parts), between]))
+    else:
+        within = between.T @ between
+        for part in parts:
+            within += part.within
+    return Summary(sum(part.count for part in parts), weights, means, within, parts[0].factored)
+
+
+def summarise(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    groups: Codes,
+    n_groups: int,
+    factored: bool,
+    rows: Indices | None = None,
+) -> Summary:
+    """Summarise `rows` of X and y, or all of them, a block at a time."""
+    chosen = np.arange(len(y)) if rows is None else rows
+    size = max(block_rows(X.shape[1]), 8 * n_groups)
+
+    def summarise_block(start: int) -> Summary:
+        block = chosen[start : start + size]
+        totals, means, centred = _centre(X, y, weights, groups, n_groups, block)
+        within = _compress(centred) if factored else centred.T @ centred
+        return Summary(len(block), totals, means, within, factored)
+
+    blocks = in_parallel(summarise_block, range(0, max(len(chosen), 1), size))
+    total = next(blocks)
+    for summary in blocks:
+        total = merge([total, summary])
+    return total
+
+
+def _compress(rows: Floats) -> Floats:
+    return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+
+
+@compiled()
+def _centre(
+    X: Floats, y: Floats, weights: Floats, groups: Codes, n_groups: int, rows: Indices
+) -> tuple[Floats, Floats, Floats]:
+    """Each group's weight and means, and the rows of [X y] about them, times √weight."""
+    width = X.shape[1]
+    centred = np.empty((len(rows), width + 1))
+    totals = np.zeros(n_groups)
+    means = np.zeros((n_groups, width + 1))
+    # Summing distances from a group's first row loses no digits to a large offset.
+    origins = np.zeros((n_groups, width + 1))
+    for i, row in enumerate(rows):
+        group, weight = groups[row], weights[row]
+        if totals[group] == 0:
+            for j in range(width):
+                origins[group, j] = X[row, j]
+            origins[group, width] = y[row]
+        totals[group] += weight
+        for j in range(width):
+            centred[i, j] = X[row, j] - origins[group, j]
+        centred[i, width] = y[row] - origins[group, width]
+        for j in range(width + 1):
+            means[group, j] += weight * centred[i, j]
+    for group in range(n_groups):
+        for j in range(width + 1):
+            means[group, j] /= max(totals[group], 1e-300)
+    for i, row in enumerate(rows):
+        group, root = groups[row], np.sqrt(weights[row])
+        for j in range(width + 1):
+            centred[i, j] = (centred[i, j] - means[group, j]) * root
+    return totals, means + origins, centred
+
+
+@compiled()
+def _merge_means(weights: Floats, means: Floats) -> tuple[Floats, Floats, Floats]:
+    """Merged weights and means, and rows whose scatter is what lies between the parts."""
+    n_parts, n_groups, width = means.shape
+    totals, merged = np.zeros(n_groups), np.zeros((n_groups, width))
+    between = np.empty(((n_parts - 1) * n_groups, width))
+    count = 0
+    for part in range(n_parts):
+        for group in range(n_groups):
+            before, added = totals[group], weights[part, group]
+            if added == 0:
+                continue
+            totals[group] += added
+            share = added / totals[group]
+            for j in range(width):
+                step = means[part, group, j] - merged[group, j]
+                merged[group, j] += share * step
+                if before > 0:
+                    between[count, j] = np.sqrt(before * share) * step
+            count += before > 0
+    return totals, merged, between[:count]

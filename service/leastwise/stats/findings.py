@@ -1,0 +1,160 @@
+"""Plain sentences on what is wrong with a fit, and what to try next.
+
+Each needs an effect that is large as well as sure, so that a million clean rows raise no alarm.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from leastwise.arrays import Floats
+from leastwise.errors import counted, quote, quote_all
+from leastwise.stats.diagnostics import Finding
+from leastwise.stats.metrics import ErrorSums
+from leastwise.stats.patterns import Pattern
+from leastwise.stats.residuals import HypothesisTest, ResidualShape
+from leastwise.stats.sample import EXTREMES, Scored
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What has been tried already, so that advice does not repeat it."""
+
+    algorithm: str
+    degree: int
+    is_linear: bool
+    classical_errors: bool  # the reply has standard errors that assume equal, independent noise
+    may_log_target: bool
+    target: str
+
+
+def leakage(columns: list[str], target: str) -> Finding:
+    return Finding(
+        code="leakage",
+        column=columns[0],
+        message=f"{quote(target)} can be computed exactly from {quote_all(columns)}, so the other "
+        "columns play no part. If that would not be known when you predict, list it in `exclude`.",
+    )
+
+
+def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding | None:
+    chance = 1 + 2 * np.sqrt(2 / held_out.count) * (held_out.count < train.count / 2)
+    matters = held_out.mse - train.mse > 0.05 * train.scatter / train.weight > 0
+    if not (matters and held_out.mse > 2 * chance * train.mse):
+        return None
+    if not setting.is_linear:
+        advice = "a smaller `C` or `gamma`, or set them to auto"
+    elif setting.algorithm in ("ridge", "lasso", "elastic_net"):
+        advice = "a larger `alpha`, alpha_rule=1se or fewer `features`"
+    else:
+        advice = "algorithm=ridge or lasso" + ", or a lower `degree`" * (setting.degree > 1)
+    return Finding(
+        code="overfit",
+        message=f"The error is {np.sqrt(held_out.mse):.3g} on rows that the model did not see, "
+        f"against {np.sqrt(train.mse):.3g} on those it did. Try {advice}.",
+    )
+
+
+def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
+    if pattern is None:
+        return None
+    what = f"The residuals bend along {_along(pattern)}"
+    advice = f"degree={setting.degree + 1}, degree=auto or algorithm=svr"
+    if len(pattern.columns) == 2:
+        first, second = pattern.columns
+        what = f"The effect of {quote(first)} depends on {quote(second)}"
+        advice = f"interactions={first[:60]}:{second[:60]}" if setting.degree == 1 else advice
+    if not setting.is_linear:
+        advice = "C=auto and gamma=auto"
+    return Finding(
+        code="nonlinear",
+        column=next(iter(pattern.columns), None),
+        message=f"{what}, which accounts for {pattern.share:.0%} of the squared error. "
+        f"Try {advice}.",
+    )
+
+
+def heteroscedastic(
+    pattern: Pattern | None, test: HypothesisTest | None, df: int, count: int, setting: Setting
+) -> Finding | None:
+    """`test` is Breusch-Pagan's, on `df` degrees of freedom. It sees all the columns at once."""
+    if pattern is None and test and test.statistic and test.p_value is not None:
+        share = (test.statistic - df) / count
+        pattern = Pattern((), share) if test.p_value < 1e-4 and share > 0.02 else None
+    if pattern is None:
+        return None
+    advice = ["covariance=hc3 for honest standard errors"] * setting.classical_errors
+    advice += [f"log={setting.target[:60]}"] * setting.may_log_target
+    advice += ["`weights` that are small where the errors are large"]
+    return Finding(
+        code="heteroscedastic",
+        column=next(iter(pattern.columns), None),
+        message=f"The size of the errors changes with {_along(pattern)}. "
+        f"Try {', or '.join(advice)}.",
+    )
+
+
+def autocorrelated(shape: ResidualShape, setting: Setting) -> Finding | None:
+    correlation = 1 - shape.durbin_watson / 2
+    if not abs(correlation) > max(0.2, 3.2 / np.sqrt(shape.count)):
+        return None
+    errors = " and covariance=newey_west for honest standard errors" * setting.classical_errors
+    return Finding(
+        code="autocorrelated",
+        message=f"Each residual is correlated with the one before it ({correlation:.2f}), so the "
+        f"rows are not independent. If they are in time order, use cv_strategy=time{errors}.",
+    )
+
+
+def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
+    skew, kurtosis = shape.skew_and_kurtosis
+    p_value = shape.jarque_bera().p_value
+    if p_value is None or p_value > 1e-5 or (abs(skew) < 0.8 and kurtosis < 2):
+        return None
+    what = f"are skewed ({skew:.1f})" if abs(skew) >= 0.8 else "have heavy tails"
+    advice = f"log={setting.target[:60]}, or " * (skew >= 0.8 and setting.may_log_target)
+    return Finding(
+        code="non_normal",
+        message=f"The residuals {what}, so a few rows weigh heavily on the fit, and intervals "
+        f"that assume normal errors are approximate. Try {advice}algorithm=huber.",
+    )
+
+
+def outliers(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Finding | None:
+    """By studentised residual, with Bonferroni's correction for `count` rows."""
+    squares = training.surprise**2
+    studentised = np.sqrt(squares * (df - 1) / np.maximum(sse - squares, sse * 1e-12))
+    flagged = np.flatnonzero(studentised > -special.stdtrit(df - 1, 0.001 / count))
+    share = (training.residuals[flagged] ** 2).sum() / sse
+    if share < 0.01:
+        return None
+    worst = flagged[np.argsort(-studentised[flagged])][:5]
+    rows = ", ".join(map(str, training.rows.index[worst]))
+    number = (
+        f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")
+    )
+    robust = setting.algorithm in ("huber", "svr")
+    return Finding(
+        code="outliers",
+        message=f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "
+        f"for {share:.0%} of the squared error. Check the data there"
+        + ("; `weights` of 0 leave rows out." if robust else ", or try algorithm=huber."),
+    )
+
+
+def collinear(names: list[str], inflation: Floats) -> Finding | None:
+    order = [i for i in np.argsort(-inflation) if inflation[i] > 10]
+    if not order:
+        return None
+    return Finding(
+        code="collinear",
+        column=names[order[0]],
+        message=f"Other columns nearly determine {quote_all([names[i] for i in order], 5)} "
+        f"(variance inflation up to {inflation[order[0]]:,.0f}). Predictions are sound, but such "
+        "coefficients are unstable. List one in `exclude`, or try algorithm=ridge.",
+    )
+
+
+def _along(pattern: Pattern) -> str:
+    return quote(pattern.columns[0]) if pattern.columns else "the fitted values"

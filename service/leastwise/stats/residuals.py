@@ -1,0 +1,125 @@
+"""Tests on the residuals of every training row, from sums that merge in row order."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from leastwise.arrays import Codes, Floats, Indices
+from leastwise.fields import Statistic, Stored
+from leastwise.solvers.least_squares import solve_least_squares
+from leastwise.solvers.summary import Summary, merge, summarise
+
+
+class HypothesisTest(Stored):
+    statistic: Statistic
+    p_value: Statistic
+
+
+@dataclass(frozen=True)
+class ResidualShape:
+    powers: Floats  # Σ residual^k for k from 0 to 4
+    steps: float  # Σ (residual − the one before)²
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, residuals: Floats) -> Self:
+        if not len(residuals):
+            return cls(np.zeros(5), 0.0, 0.0, 0.0)
+        squares, steps = residuals * residuals, np.diff(residuals)
+        powers = (
+            len(squares),
+            residuals.sum(),
+            squares.sum(),
+            squares @ residuals,
+            squares @ squares,
+        )
+        return cls(np.array(powers), float(steps @ steps), residuals[0], residuals[-1])
+
+    def __add__(self, later: Self) -> "ResidualShape":
+        if not (self.count and later.count):
+            return self if self.count else later
+        steps = self.steps + later.steps + (later.first - self.last) ** 2
+        return ResidualShape(self.powers + later.powers, steps, self.first, later.last)
+
+    @property
+    def count(self) -> int:
+        return int(self.powers[0])
+
+    @property
+    def durbin_watson(self) -> float:
+        return float(self.steps / self.powers[2])
+
+    @property
+    def skew_and_kurtosis(self) -> tuple[float, float]:
+        """The kurtosis is in excess of a normal's."""
+        _, mean, second, third, fourth = self.powers / self.count
+        variance = second - mean**2
+        skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+        kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+        return float(skew), float(kurtosis - 3)
+
+    def jarque_bera(self) -> HypothesisTest:
+        skew, kurtosis = self.skew_and_kurtosis
+        statistic = self.count / 6 * (skew**2 + kurtosis**2 / 4)
+        return HypothesisTest(statistic=statistic, p_value=special.chdtrc(2, statistic))
+
+
+@dataclass(frozen=True)
+class Auxiliary:
+    """Summaries of [X, fitted², fitted³, squared residual, error] for two further regressions.
+
+    X is whitened, so Cholesky is always safe on it.
+    """
+
+    weighted: Summary
+    unweighted: Summary | None  # where it differs
+
+    @classmethod
+    def of(
+        cls,
+        X: Floats,
+        fitted: Floats,
+        errors: Floats,
+        weights: Floats,
+        groups: Codes,
+        n_groups: int,
+    ) -> Self:
+        """`fitted` and `errors` are in standard deviations of the response."""
+        squares = fitted * fitted
+        columns = np.column_stack([X, squares, squares * fitted, weights * errors * errors])
+
+        def summary(by: Floats) -> Summary:
+            return summarise(columns, errors, by, groups, n_groups, factored=False)
+
+        return cls(summary(weights), None if (weights == 1).all() else summary(np.ones(len(X))))
+
+    def __add__(self, other: Self) -> "Auxiliary":
+        pair = [self.unweighted or self.weighted, other.unweighted or other.weighted]
+        unweighted = merge(pair) if self.unweighted or other.unweighted else None
+        return Auxiliary(merge([self.weighted, other.weighted]), unweighted)
+
+    def _columns(self, *extras: int) -> Indices:
+        width = self.weighted.width - 3
+        return np.array([*range(width), *(width + extra for extra in extras)])
+
+    def breusch_pagan(self) -> HypothesisTest:
+        """Koenker's form: n R² of the squared residuals on the terms."""
+        summary = (self.unweighted or self.weighted).select(self._columns(2))
+        solved = solve_least_squares(summary)
+        statistic = summary.count * (1 - solved.sse / summary.squares[-1])
+        df = solved.rank + len(summary.weights) - 1
+        return HypothesisTest(statistic=statistic, p_value=special.chdtrc(df or np.nan, statistic))
+
+    def reset(self, intercept: bool, df: int) -> HypothesisTest | None:
+        """Ramsey's F test of adding the fitted values' square and cube."""
+        summary = self.weighted.select(self._columns(0, 1, 3))
+        solved = solve_least_squares(summary if intercept else summary.uncentred())
+        gains = solved.projection[solved.kept >= summary.width - 2] ** 2
+        if not 0 < len(gains) < df:
+            return None
+        statistic = gains.mean() / (solved.sse / (df - len(gains)))
+        p_value = special.fdtrc(len(gains), df - len(gains), statistic)
+        return HypothesisTest(statistic=statistic, p_value=p_value)

@@ -1,0 +1,41 @@
+"""The geometry of a least-squares fit, which gives leverage, standard errors and intervals."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from leastwise.arrays import Codes, Floats
+from leastwise.fields import Matrix, Stored, Vector, require
+
+
+class Whitening(Stored):
+    """(design − means[group]) · inverse has orthonormal columns over the weighted training rows."""
+
+    means: Matrix  # (groups, width)
+    inverse: Matrix  # (width, rank)
+    mean_variances: Vector  # 1 / each group's weight, or 0 without an intercept
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        require(self.means.shape == (len(self.mean_variances), len(self.inverse)), "shapes differ")
+        require((self.mean_variances >= 0).all(), "a variance is negative")
+        return self
+
+    @cached_property
+    def _with_unseen_group(self) -> tuple[Floats, Floats]:
+        """Group −1 stands at the others' mean, and is as uncertain as the smallest of them."""
+        means = np.vstack([self.means, self.means.mean(axis=0)])
+        return means, np.append(self.mean_variances, self.mean_variances.max())
+
+    def apply(self, design: Floats, groups: Codes) -> tuple[Floats, Floats]:
+        """The rows' coordinates, and the variance of each one's fitted value, over σ²."""
+        if len(self.means) == 1:
+            coordinates = design @ self.inverse
+            coordinates -= self.means[0] @ self.inverse
+            of_mean = self.mean_variances[0]
+        else:
+            means, variances = self._with_unseen_group
+            coordinates, of_mean = (design - means[groups]) @ self.inverse, variances[groups]
+        return coordinates, of_mean + np.einsum("ij,ij->i", coordinates, coordinates)
