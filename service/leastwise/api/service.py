@@ -3,12 +3,13 @@
 import asyncio
 import gc
 import logging
-import signal
+import os
 from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect, Request
+from uvicorn.config import STARTUP_FAILURE
 
 from leastwise.api.guard import Role
 from leastwise.api.logs import AccessLog
@@ -90,8 +91,7 @@ class Service:
             await asyncio.gather(asyncio.to_thread(_warm_up_here), self.fits.start())
         except Exception:
             log.exception("could not start")
-            signal.raise_signal(signal.SIGTERM)
-            return
+            os._exit(STARTUP_FAILURE)  # which also stops uvicorn from starting another process
         gc.freeze()  # a full collection would otherwise walk every imported object
         self.ready.set()
         log.info("ready, with models in %s", self.store.disk.root)
