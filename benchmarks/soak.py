@@ -92,7 +92,8 @@ class Traffic:
 
     def read(self) -> None:
         path = random.choice(("/models?limit=20", "/models/live", "/aliases"))
-        self.check(self.api.http.get(path), 200)
+        # New connections spread the load again after the kill.
+        self.check(self.api.http.get(path, headers={"connection": "close"}), 200)
 
     def delete(self) -> None:
         if len(self.models) > 50:

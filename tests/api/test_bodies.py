@@ -118,6 +118,10 @@ def test_a_bad_option_gets_one_sentence(api, options, detail):
     assert refusal(api.post("/fit", **line(2), **options)) == detail
 
 
+def test_a_pattern_is_put_in_words(api):
+    assert "character between the cells" in refusal(api.send("/fit", HOUSES_CSV, separator="ab"))
+
+
 def test_many_faults_make_a_short_reply(api):
     reply = api.post("/fit", **line(2), **{f"{'o' * 500}{n}": 1 for n in range(500)})
     assert refusal(reply)

@@ -63,6 +63,18 @@ def test_sigterm_drains_and_then_gives_up(api):
     assert expect(api.http.get(job))["error"]["status"] == 503
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_server_processes_finish_their_jobs_when_their_parent_stops(api, stop):
+    with Service(api.data_dir, workers=2) as leaving:
+        until(lambda: leaving.log.count("ready, with models") == 2)
+        job = start_job(leaving, **ENDLESS | {"max_iter": 100_000})
+        children = leaving.descendants()
+        leaving.process.send_signal(stop)
+        until(lambda: all(map(has_ended, children)))
+        assert "Traceback" not in leaving.log
+    assert expect(api.http.get(job))["status"] == "succeeded"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
 def test_a_full_disk_is_a_507_and_loses_nothing(tmp_path):
     with Service(tmp_path) as api:

@@ -2,9 +2,9 @@ import json
 import os
 
 import pytest
-from leastwise.models.fit import fit
 
 from leastwise.errors import NotFound
+from leastwise.models.fit import fit
 from leastwise.models.model import new_identity
 from leastwise.models.options import FitOptions
 from leastwise.models.supervision import Supervision

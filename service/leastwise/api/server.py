@@ -1,5 +1,6 @@
 """Starts uvicorn. It imports little, so that worker processes warm up while the app loads."""
 
+import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
@@ -47,6 +48,7 @@ def load_app() -> ASGIApp:
     multiprocessing.forkserver.ensure_running()
     logs.configure()
     end_with_parent(signal.SIGTERM)
+    gc.disable()  # imports make no garbage; the service turns it on again once it is warm
 
     from leastwise.api.app import create_app
 

@@ -93,6 +93,7 @@ class Service:
             log.exception("could not start")
             os._exit(STARTUP_FAILURE)  # which also stops uvicorn from starting another process
         gc.freeze()  # a full collection would otherwise walk every imported object
+        gc.enable()
         self.ready.set()
         log.info("ready, with models in %s", self.store.disk.root)
 

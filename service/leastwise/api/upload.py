@@ -26,7 +26,7 @@ FORM = "multipart/form-data"
 _CURLS_DEFAULT = "application/x-www-form-urlencoded"
 _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
 # Peak memory while a table is read, for each byte of it.
-EXPANSION = {"json": 6, "jsonl": 6, "xlsx": 30, "parquet": 4, "arrow": 2}
+EXPANSION = {"json": 7, "jsonl": 7, "xlsx": 30, "parquet": 4, "arrow": 2}
 _TEXT_EXPANSION = 3
 
 

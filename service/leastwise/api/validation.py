@@ -1,17 +1,19 @@
 """Options from a query, a form or JSON, checked by one model and explained in short sentences."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from leastwise.errors import Invalid, quote
 
 Kind = TypeVar("Kind", bound=BaseModel)
 Pairs = Sequence[tuple[str, str]]
+Fields = Mapping[str, FieldInfo]
 
 _MAX_FAULTS = 20
 _EXPECTED = "Input should be "
@@ -52,12 +54,12 @@ def read_options(kind: type[Kind], pairs: Pairs, from_json: dict[str, Any]) -> K
     return options
 
 
-def explain(faults: Iterable[Mapping[str, Any]], known: Collection[str] = ()) -> Invalid:
+def explain(faults: Iterable[Mapping[str, Any]], known: Fields | None = None) -> Invalid:
     """One sentence an option, however many branches its type has."""
     by_option: dict[str, list[Mapping[str, Any]]] = {}
     for fault in faults:
         by_option.setdefault(str(fault["loc"][0]) if fault["loc"] else "", []).append(fault)
-    sentences = [_sentence(*item, known) for item in islice(by_option.items(), _MAX_FAULTS)]
+    sentences = [_sentence(*item, known or {}) for item in islice(by_option.items(), _MAX_FAULTS)]
     return Invalid(" ".join(sentences[:3]), sentences if len(sentences) > 1 else None)
 
 
@@ -68,7 +70,7 @@ def _validate(kind: type[Kind], given: dict[str, Any]) -> Kind:
         raise explain(error.errors(include_url=False), kind.model_fields) from None
 
 
-def _sentence(name: str, faults: list[Mapping[str, Any]], known: Collection[str]) -> str:
+def _sentence(name: str, faults: list[Mapping[str, Any]], known: Fields) -> str:
     first = faults[0]
     if first["type"] == "extra_forbidden":
         spellings = {option.lower(): option for option in known}
@@ -79,6 +81,8 @@ def _sentence(name: str, faults: list[Mapping[str, Any]], known: Collection[str]
         return f"`{name}` is required."
     if not name:
         return f"{first['msg'].removeprefix('Value error, ')}."
+    if first["type"] == "string_pattern_mismatch" and name in known:
+        return f"`{name}` can't be {quote(first['input'])}. {known[name].description}"
     if not first["msg"].startswith(_EXPECTED):
         return f"`{name}` can't be {quote(first['input'])}: {first['msg'][:200]}."
     in_list = any(isinstance(step, int) for step in first["loc"])

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 is_id = re.compile(ID_PATTERN).fullmatch
 
 _HEAD_LINES = 2 + len(ModelSummary.model_fields)  # after the brace and format_version
+_NAME_LINE = re.compile(rb'\n  "name": (.*),\n  "algorithm"')
 _ENDING = b"\n}\n"
 
 
@@ -77,10 +78,19 @@ class Models:
         """Newest first, read as they are asked for."""
         for model_id in reversed(names_in(self._folder)):
             if is_id(model_id) and (before is None or model_id < before):
-                with suppress(NotFound, FileNotFoundError):
+                with suppress(NotFound):
+                    if name is not None and self._has_other_name(model_id, name):
+                        continue
                     summary = self._head(model_id) or self.load(model_id).summary()
                     if name is None or summary["name"] == name:
                         yield summary
+
+    def _has_other_name(self, model_id: str, name: str) -> bool:
+        """A quick look, which spares a search the parsing of every summary."""
+        with suppress(OSError), self.path(model_id).open("rb", buffering=0) as file:
+            found = _NAME_LINE.search(file.read(2048))
+            return found is not None and found[1] != orjson.dumps(name)
+        return False
 
     def _head(self, model_id: str) -> dict[str, Any] | None:
         """The summary from the file's first lines, if the file is whole and laid out as written."""

@@ -51,10 +51,15 @@ class Context:
     def supervision(self, table: Table | None) -> Supervision:
         """For work on `table`, whose own memory counts too."""
         held = 8 * table.n_rows * len(table.names) if table is not None else 0
-        self.memory.resize(held)
+        for_reading = self.memory.size  # what reading took is seldom given back to the system
+
+        def reserve_memory(size: int) -> None:
+            self.memory.resize(max(for_reading, held + size))
+
+        reserve_memory(0)
         return Supervision(
             progress=lambda share: setattr(self.progress, "value", share),
-            reserve_memory=lambda size: self.memory.resize(held + size),
+            reserve_memory=reserve_memory,
             max_terms=self.settings.max_terms,
             max_cells=self.settings.max_cells,
             source_root=self.settings.source_root,

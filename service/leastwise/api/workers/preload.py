@@ -5,16 +5,15 @@ Nothing here may start a thread or run polars: neither survives a fork.
 
 import gc
 import signal
+from importlib import import_module
 
-import leastwise.api.workers.child
-import leastwise.api.workers.tasks
-import leastwise.cli  # noqa: F401  (each child imports the main script)
-from leastwise.cores import single_threaded_blas
-from leastwise.models.warm import warm_up
-
-single_threaded_blas()
-warm_up()
+gc.disable()  # imports make no garbage
+import_module("leastwise.cli")  # each child runs the main script's imports
+import_module("leastwise.api.workers.tasks")
+import_module("leastwise.cores").single_threaded_blas()
+import_module("leastwise.models.warm").warm_up()
 gc.freeze()  # so that collections in the children don't copy shared pages
+gc.enable()
 # A signal to the whole process group must leave running fits to drain.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
