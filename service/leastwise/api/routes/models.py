@@ -2,7 +2,7 @@
 
 import asyncio
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
@@ -10,6 +10,7 @@ from leastwise.api.receiving import receive
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.service import role_of, service_of, while_connected
 from leastwise.api.workers import tasks
+from leastwise.models.export import ExportFormat
 from leastwise.models.model import ID_PATTERN, ModelDescription
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -66,7 +67,7 @@ def delete_model(request: Request, id: Reference) -> None:
 async def export_model(
     request: Request,
     id: Reference,
-    format: Annotated[Literal["json", "onnx", "sql"], Query(description="Default: json.")] = "json",
+    format: Annotated[ExportFormat, Query(description="Default: json.")] = "json",
 ) -> Response:
     """A file that predicts without the service."""
     with_rows = role_of(request) == "writer"

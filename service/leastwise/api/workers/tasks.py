@@ -13,6 +13,7 @@ from leastwise.api.upload import EXPANSION, Upload
 from leastwise.api.workers.child import Context
 from leastwise.errors import Invalid, LeastwiseError
 from leastwise.models.evaluate import evaluate
+from leastwise.models.export import ExportFormat, export
 from leastwise.models.fit import fit
 from leastwise.models.model import Model, new_identity, to_json
 from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
@@ -70,9 +71,9 @@ def import_upload(context: Context, upload: Upload) -> NewModel:
     return _new_model(model, start)
 
 
-def export_model(context: Context, reference: str, format: str, with_rows: bool) -> Response:
-    from leastwise.models.export import export
-
+def export_model(
+    context: Context, reference: str, format: ExportFormat, with_rows: bool
+) -> Response:
     model = context.store.load(reference)
     if model.holds_training_rows and not with_rows:
         raise Forbidden("This model's export holds training rows, so it needs the API key.")
