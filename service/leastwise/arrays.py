@@ -25,6 +25,11 @@ def no_progress(_: float) -> None:
     """For work that nobody watches."""
 
 
+def writable(array: NDArray[Any]) -> Floats:
+    """In the one form that kernels are compiled for; a copy only if it is in another."""
+    return np.require(array, np.float64, ("C", "W", "A"))
+
+
 def compiled(**options: Any) -> Callable[[Function], Function]:
     """Compile with numba on first use, releasing the GIL so that threads can share the work."""
 

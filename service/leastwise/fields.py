@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
 
-from leastwise.arrays import Floats
+from leastwise.arrays import Floats, writable
 
 
 class Stored(BaseModel):
@@ -28,7 +28,7 @@ def _finite_array(value: Any, dimensions: int) -> Floats:
         array = array.reshape(0, 0)
     require(array.dtype.kind in "fiu" and array.ndim == dimensions, "not an array of numbers")
     require(np.isfinite(array).all(), "not all finite")
-    return np.require(array, np.float64, "CW")
+    return writable(array)
 
 
 def _finite_or_none(value: Any) -> float | None:

@@ -33,8 +33,8 @@ class Blueprint(Stored):
 
     @model_validator(mode="after")
     def _has_an_entry_a_column(self) -> Self:
-        vectors = (self.centres, self.factors, self.means, self.imputed, self.lows, self.highs)
-        require(set(map(len, vectors)) == {len(self.layout.numbers)}, "lengths differ")
+        lengths = {len(values) for name, values in self if name != "layout"}
+        require(lengths == {len(self.layout.numbers)}, "lengths differ")
         return self
 
     @cached_property
@@ -96,9 +96,9 @@ class Blueprint(Stored):
             expansion: dict[tuple[int, ...], Number] = {(): number(1)}
             for column in term.numbers:
                 grown: dict[tuple[int, ...], Number] = defaultdict(lambda: number(0))
-                for monomial, share in expansion.items():
-                    grown[(*monomial, column)] += share * slopes[column]
-                    grown[monomial] += share * constants[column]
+                for powers, part in expansion.items():
+                    grown[(*powers, column)] += part * slopes[column]
+                    grown[powers] += part * constants[column]
                 expansion = grown
             for monomial, share in expansion.items():
                 yield layout.places.get(Term(monomial, term.levels), -1) + 1, place, share

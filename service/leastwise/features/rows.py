@@ -7,7 +7,7 @@ from typing import Literal, NoReturn, Self
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats, Indices, Mask
+from leastwise.arrays import Codes, Floats, Indices, Mask, writable
 from leastwise.errors import Invalid, quote
 from leastwise.tables.table import GAP, Column, Table
 
@@ -72,7 +72,7 @@ class Schema:
         self, table: Table, levels: Sequence[Mapping[str, int]], first_row: int = 0
     ) -> tuple[Rows, Counter[str]]:
         """The rows to learn from, and how many were dropped for each reason."""
-        numbers = np.require(table.numbers(self.numbers), np.float64, "CW")
+        numbers = writable(table.numbers(self.numbers))
         labels = read_codes(table, self.labelled, levels)
         codes = np.ascontiguousarray(labels[:, : len(self.categories)])
         target, weights = read_target(table, self.target), read_weights(table, self.weights)
@@ -126,7 +126,7 @@ def read_codes(
 
 
 def read_target(table: Table, column: Column) -> Floats:
-    target: Floats = np.require(table.numbers([column]), np.float64, "CW")[:, 0]
+    target = writable(table.numbers([column]))[:, 0]
     if (huge := np.abs(target) > LARGEST_TARGET).any():
         refuse_cell(table, [column], huge[:, None], "is too large to square. Change its units")
     return target
@@ -135,7 +135,7 @@ def read_target(table: Table, column: Column) -> Floats:
 def read_weights(table: Table, column: Column | None) -> Floats:
     if column is None:
         return np.ones(table.n_rows)
-    weights: Floats = np.require(table.numbers([column]), np.float64, "CW")
+    weights = writable(table.numbers([column]))
     if (faulty := ~((weights >= 0) & (weights < 1e100))).any():
         refuse_cell(table, [column], faulty, "can't be a weight, which is from 0 to 1e100")
     return weights[:, 0]

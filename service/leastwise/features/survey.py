@@ -6,39 +6,42 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import EPSILON, Codes, Floats, Mask, compiled
+from leastwise.arrays import EPSILON, Codes, Floats, Indices, Mask, compiled
 from leastwise.errors import Invalid, quote
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
 from leastwise.features.rows import HELD_OUT, Rows
+from leastwise.solvers.doubled import Doubled, two_sum
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Sums are kept for each part, so that a fold can learn from its own rows alone."""
+    """Sums are kept for each part, so that a fold can learn from its own rows alone.
 
-    sums: Floats  # (parts, numeric columns)
-    weights: Floats  # the same shape: of the cells that are not gaps
+    Doubled precision gives a mean the same bits however the rows are cut into blocks.
+    """
+
+    sums: Doubled  # (parts, 2, numeric columns): Σ weight × value, and Σ weight, without gaps
     gaps: Floats  # (numeric columns,)
     lows: Floats
     highs: Floats
-    level_counts: list[Floats]  # for each category; the gap is last
+    level_counts: list[Indices]  # for each category; the gap is last
     count: int
 
     @classmethod
     def of(cls, n_parts: int, n_levels: Sequence[int], rows: Rows) -> Self:
         training = rows.part != HELD_OUT
         level_counts = [
-            np.roll(np.bincount(rows.codes[:, place] + 1, training, size + 1), -1)
+            np.roll(np.bincount(rows.codes[:, place][training] + 1, minlength=size + 1), -1)
             for place, size in enumerate(n_levels)
         ]
-        moments = _scan(rows.numbers, rows.weights, rows.part, n_parts)
-        return cls(*moments, level_counts, int(np.count_nonzero(training)))
+        high, low, gaps, lows, highs = _scan(rows.numbers, rows.weights, rows.part, n_parts)
+        count = int(np.count_nonzero(training))
+        return cls(Doubled(high, low), gaps, lows, highs, level_counts, count)
 
     def __add__(self, other: Self) -> "Survey":
         return Survey(
             self.sums + other.sums,
-            self.weights + other.weights,
             self.gaps + other.gaps,
             np.minimum(self.lows, other.lows),
             np.maximum(self.highs, other.highs),
@@ -48,7 +51,9 @@ class Survey:
 
     def blueprint(self, layout: Layout, centred: bool, parts: Sequence[int]) -> Blueprint:
         """The blueprint that these parts' rows give."""
-        sums, weights = self.sums[list(parts)].sum(axis=0), self.weights[list(parts)].sum(axis=0)
+        high, low = self.sums.high, self.sums.low
+        total = Doubled(np.zeros_like(high[0]), np.zeros_like(high[0]))
+        sums, weights = sum((Doubled(high[part], low[part]) for part in parts), total).high
         sizes = np.maximum(np.abs(self.lows), np.abs(self.highs))
         self._refuse(layout, self.lows > self.highs, "has only gaps in the rows to fit. Exclude it")
         self._refuse(
@@ -78,18 +83,22 @@ def _scan(
     numbers: Floats, weights: Floats, parts: Codes, n_parts: int
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     width = numbers.shape[1]
-    sums, totals = np.zeros((n_parts, width)), np.zeros((n_parts, width))
+    high, low = np.zeros((n_parts, 2, width)), np.zeros((n_parts, 2, width))
     gaps, lows, highs = np.zeros(width), np.full(width, np.inf), np.full(width, -np.inf)
     for i, part in enumerate(parts):
         if part == HELD_OUT:
             continue
-        weight = weights[i]
         for j in range(width):
             value = numbers[i, j]
-            is_gap = np.isnan(value)
-            sums[part, j] += 0.0 if is_gap else weight * value
-            totals[part, j] += 0.0 if is_gap else weight
-            gaps[j] += 1.0 if is_gap else 0.0
+            gaps[j] += 1.0 if np.isnan(value) else 0.0
             lows[j] = value if value < lows[j] else lows[j]
             highs[j] = value if value > highs[j] else highs[j]
-    return sums, totals, gaps, lows, highs
+        for j in range(width):
+            weighted = 0.0 if np.isnan(numbers[i, j]) else weights[i] * numbers[i, j]
+            high[part, 0, j], error = two_sum(high[part, 0, j], weighted)
+            low[part, 0, j] += error
+        for j in range(width):
+            weight = 0.0 if np.isnan(numbers[i, j]) else weights[i]
+            high[part, 1, j], error = two_sum(high[part, 1, j], weight)
+            low[part, 1, j] += error
+    return high, low, gaps, lows, highs

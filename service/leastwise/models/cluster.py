@@ -36,8 +36,15 @@ def cluster_runner(address: str) -> Iterator["Runner"]:
         threads = max(sum(client.nthreads().values()), 1)
         waiting = deque(islice(tasks, _TASKS_A_THREAD * threads))
         while waiting:
-            yield waiting.popleft().result()
+            yield result_of(waiting.popleft())
             waiting.extend(islice(tasks, 1))
+
+    def result_of(task: Any) -> Any:
+        while True:
+            try:
+                return task.result(timeout=_PATIENCE_SECONDS)
+            except TimeoutError:  # a slow task is no fault, but a cluster with no workers is
+                client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
 
     try:
         with dask.Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False) as client:

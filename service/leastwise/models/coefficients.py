@@ -17,7 +17,8 @@ from leastwise.models.model import CoefficientPath
 from leastwise.models.predictor import Linear, Predictor
 from leastwise.models.study import Study, block_size
 from leastwise.models.training import Training
-from leastwise.solvers.refinement import Doubled, precise_gradient, refine
+from leastwise.solvers.doubled import Doubled
+from leastwise.solvers.refinement import precise_gradient, refine
 
 # Refinement is all but free on a small fit. A large one gets it only if it would gain digits.
 _SMALL_CELLS = 50_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats, Mask, compiled
+from leastwise.arrays import Codes, Floats, Mask, compiled, writable
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
@@ -33,8 +33,8 @@ def read_inputs(
     if table.positional:
         numeric, categorical = _by_position(layout, table)
     numbers = table.numbers(numeric)
-    if not (numbers.flags.writeable and numbers.flags.aligned):
-        numbers = numbers.copy()
+    if not numbers.flags.carray:  # asked first, as it is several times quicker
+        numbers = writable(numbers)
     if layout.logged:
         pairs = zip(layout.numbers, numeric, strict=True)
         logged = [sent.name for own, sent in pairs if own.name in layout.logged]

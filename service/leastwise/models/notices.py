@@ -85,7 +85,7 @@ def solving(report: SolverReport, options: FitOptions, n_rows: int) -> Iterator[
 
 def held_out_rows(study: Study, sample: Scored) -> Iterator[Notice]:
     split, rows = study.split, sample.rows
-    for place in np.flatnonzero((rows.codes[rows.part == HELD_OUT] < 0).any(axis=0)):
+    for place in np.flatnonzero((rows.codes[rows.part == HELD_OUT] < 0).any(axis=0)).tolist():
         name = study.categories[place].column.name
         message = f"Held-out rows have levels of {quote(name)} that training did not; they were "
         yield Notice(code="unseen", column=name, message=message + "given the average effect.")

@@ -116,7 +116,7 @@ class Predictor(Stored):
         return max(min(block_rows(width), (1 << 23) // max(width, 1)), 1)
 
     def strongest_columns(self, design: Floats, fitted: Floats) -> list[str]:
-        """The features, by how much they move the predictions. A kernel's are judged on a sample."""
+        """The features, by how far they move predictions. A kernel's are judged on a sample."""
         layout = self.blueprint.layout
         if isinstance(self.function, Linear):
             effects = self.function.weights * self.term_sds

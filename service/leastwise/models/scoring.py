@@ -1,7 +1,7 @@
 """The last pass: every row is predicted, and all that is said of the residuals is summed."""
 
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,7 +32,9 @@ class Tally:
 
     def __add__(self, later: Self) -> "Tally":
         pairs = {f.name: (getattr(self, f.name), getattr(later, f.name)) for f in fields(self)}
-        sums = {name: None if a is None else a + b for name, (a, b) in pairs.items()}
+        sums: dict[str, Any] = {
+            name: None if a is None else a + b for name, (a, b) in pairs.items()
+        }
         if sample := sums["sample"]:
             size = sample_size(sample.rows.numbers.shape[1] + sample.rows.codes.shape[1])
             sums["sample"] = sample.thinned(size) if len(sample) > size + 1000 else sample

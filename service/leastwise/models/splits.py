@@ -49,9 +49,10 @@ class Split:
             wanted = options.tunes or (options.is_validated and enough)
             n_folds = max(min(_USUAL_FOLDS, most), 2) if wanted else 0
         if n_folds > most:
+            available = counted(units, "group" if options.group else "row")
             raise Invalid(
-                f"{n_folds} folds can't be made of {counted(units, 'group' if options.group else 'row')}. "
-                "Lower `cv`; with cv=0, give `alpha` and every `auto` option a value."
+                f"{n_folds} folds can't be made of {available}. Lower `cv`; with cv=0, give "
+                "`alpha` and every `auto` option a value."
             )
         parts = _deal_groups(order, held, group_sizes, n_folds) if options.group else None
         return cls(options.cv_strategy, options.seed, n_rows, n_test, n_folds, parts)

@@ -73,8 +73,12 @@ class Training:
         return Arrays(X, rows.response, rows.weights, self.blueprint.groups(rows.codes))
 
     def on_design(self, fits: LinearFits) -> LinearFits:
+        """From the solver's coordinates. A group with no rows gets the average effect."""
+        weights = self.summary.weights
+        average = fits.effects @ weights / self.summary.weight
         return replace(
             fits,
+            effects=np.where(weights > 0, fits.effects, average[:, None]),
             slopes=self.basis.on_design(fits.slopes, self.summary.width),
             intercepts=fits.intercepts - fits.slopes @ self.basis.shift,
         )

@@ -1,4 +1,4 @@
-"""Settles every option that was left to cross-validation: alpha, SVR's, the degree, the algorithm."""
+"""Settles what was left to cross-validation: alpha, SVR's settings, the degree, the algorithm."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

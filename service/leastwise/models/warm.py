@@ -1,6 +1,6 @@
 """Compiles every kernel, or loads it from numba's cache, so that no request waits for that.
 
-The problems are too small to start a thread and none calls polars, so a process may fork afterwards.
+The problems are too small to start a thread and none calls polars, so a process may then fork.
 """
 
 from collections import Counter

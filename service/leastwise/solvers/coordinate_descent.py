@@ -44,7 +44,7 @@ def descend_coordinates(
 @compiled()
 def _residual_moments(scatter: Floats, slopes: Floats) -> Floats:
     """[X y]ᵀr, where r = y − Xw."""
-    moments = scatter[-1].copy()
+    moments: Floats = scatter[-1].copy()
     for j in range(len(slopes)):
         if slopes[j] != 0:
             _subtract(moments, slopes[j], scatter[j])
@@ -103,7 +103,7 @@ def _is_optimal(
 @compiled()
 def _newton(scatter: Floats, slopes: Floats, l1: float, l2: float, positive: Mask) -> None:
     """Move to the optimum for the present signs. A coefficient that would cross zero leaves."""
-    for _ in range(max(2, 2000 // (1 + np.count_nonzero(slopes)))):
+    for _ in range(2 + 2000 // (1 + np.count_nonzero(slopes))):
         active = np.flatnonzero(slopes)
         moments = _residual_moments(scatter, slopes)
         hessian, step = np.empty((len(active), len(active))), np.empty(len(active))
@@ -116,9 +116,9 @@ def _newton(scatter: Floats, slopes: Floats, l1: float, l2: float, positive: Mas
         share, leaving = 1.0, -1
         for a, j in enumerate(active):
             if (l1 > 0 or positive[j]) and 0 < -slopes[j] / step[a] < share:
-                share, leaving = -slopes[j] / step[a], j
+                share, leaving = -slopes[j] / step[a], a
         for a, j in enumerate(active):
-            slopes[j] = 0.0 if j == leaving else slopes[j] + share * step[a]
+            slopes[j] = 0.0 if a == leaving else slopes[j] + share * step[a]
         if leaving < 0:
             return
 

@@ -3,14 +3,44 @@
 Ogita, Rump and Oishi, "Accurate sum and dot product" (2005). Never compile a caller with fastmath.
 """
 
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
 
 from numba import float64
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
-from leastwise.arrays import Floats, compiled
+from leastwise.arrays import Floats
 
 Number = TypeVar("Number", float, Floats)
+
+
+@dataclass(frozen=True)
+class Doubled:
+    """An array as the unevaluated sum high + low."""
+
+    high: Floats
+    low: Floats
+
+    @classmethod
+    def of(cls, larger: Floats, smaller: Floats) -> Self:
+        """With `high` the sum of the two, correctly rounded."""
+        return cls(*two_sum(larger, smaller))
+
+    def __add__(self, other: Self) -> Self:
+        high, error = two_sum(self.high, other.high)
+        return self.of(high, error + self.low + other.low)
+
+
+def two_sum(a: Number, b: Number) -> tuple[Number, Number]:
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def two_product(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
+    """(a + a_low) × (b + b_low), as the rounded a × b and the rest. For compiled code only."""
+    product = a * b
+    return product, _fma(a, b, -product) + (a * b_low + a_low * b)
 
 
 def _fused_multiply_add(_context: Any, _a: Any, _b: Any, _c: Any) -> Any:
@@ -18,17 +48,5 @@ def _fused_multiply_add(_context: Any, _a: Any, _b: Any, _c: Any) -> Any:
 
 
 _fma = intrinsic(_fused_multiply_add)
-
-
-@compiled()
-def two_sum(a: Number, b: Number) -> tuple[Number, Number]:
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
-
-
-@compiled()
-def two_product(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
-    """(a + a_low) × (b + b_low), as the rounded a × b and the rest."""
-    product = a * b
-    return product, _fma(a, b, -product) + (a * b_low + a_low * b)
+register_jitable(two_sum)
+register_jitable(two_product)

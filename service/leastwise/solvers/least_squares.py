@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from leastwise.arrays import Floats, Indices, compiled
 from leastwise.solvers.linear import LinearFits
-from leastwise.solvers.summary import Summary
+from leastwise.solvers.summary import Summary, triangular_factor
 
 # The share of a column's length below which what is left of it counts as rounding error.
 _QR_TOLERANCE = 1e-11
@@ -73,7 +73,7 @@ def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastS
     tolerance = _QR_TOLERANCE if summary.factored else _CHOLESKY_TOLERANCE
     floors = np.maximum(tolerance, noise) * np.sqrt(summary.squares[:-1])
     if summary.factored:
-        triangle = np.linalg.qr(summary.within, mode="r") if len(summary.within) > width else None
+        triangle = triangular_factor(summary.within) if len(summary.within) > width else None
     else:
         triangle, failed_at = lapack.dpotrf(summary.within)
         triangle = None if failed_at else triangle

@@ -26,8 +26,7 @@ class LinearFits:
         """Add the best intercepts for these slopes.
 
         `pulls` (fits, groups) is the part of each group's weight that a penalty leaves unfitted.
-        With no penalty, effects are measured from the first group. A group with no rows gets the
-        average effect.
+        With no penalty, effects are measured from the first group that has rows.
         """
         slopes = np.atleast_2d(slopes)
         residuals = summary.mean_residuals(slopes)
@@ -39,8 +38,6 @@ class LinearFits:
             intercepts = (pulls * residuals).sum(axis=1) / pulls.sum(axis=1)
             fitted_share = 1 - pulls / np.where(present, summary.weights, 1)
             effects = fitted_share * (residuals - intercepts[:, None])
-        if summary.grouped:
-            effects[:, ~present] = (effects @ summary.weights / summary.weight)[:, None]
         return cls(slopes, intercepts, effects)
 
     @classmethod

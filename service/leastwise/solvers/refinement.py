@@ -6,28 +6,14 @@ because the change back to raw polynomial terms cancels many digits.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from leastwise.arrays import EPSILON, Codes, Floats, compiled
-from leastwise.solvers.doubled import two_product, two_sum
+from leastwise.solvers.doubled import Doubled, two_product, two_sum
 
 _MAX_STEPS = 5
 _NEGLIGIBLE = 1e-24
-
-
-@dataclass(frozen=True)
-class Doubled:
-    """A vector as the unevaluated sum high + low: an entry for each column, then each group."""
-
-    high: Floats
-    low: Floats
-
-    def __add__(self, other: Self) -> "Doubled":
-        high, error = two_sum(self.high, other.high)
-        return Doubled(*two_sum(high, error + self.low + other.low))
 
 
 def refine(
@@ -59,7 +45,7 @@ def precise_gradient(
     X: Floats, X_low: Floats, y: Floats, weights: Floats, groups: Codes, solution: Doubled
 ) -> Doubled:
     """Σ weight × residual × each column of X + X_low, then Σ weight × residual in each group."""
-    return Doubled(*two_sum(*_gradient(X, X_low, y, weights, groups, solution.high, solution.low)))
+    return Doubled.of(*_gradient(X, X_low, y, weights, groups, solution.high, solution.low))
 
 
 @compiled()

@@ -167,8 +167,12 @@ def summarise(
     return total
 
 
+def triangular_factor(rows: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 def _compress(rows: Floats) -> Floats:
-    return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+    return triangular_factor(rows) if len(rows) > rows.shape[1] else rows
 
 
 @compiled()

@@ -56,12 +56,12 @@ class ConformalIntervals(Stored):
         predicted, sizes = predicted[order], np.abs(errors[order])
         knots, spreads = _spread_curve(predicted, sizes)
         scores = np.ceil(sizes / np.interp(predicted, knots, spreads) * 1e4) / 1e4
-        borders = np.quantile(predicted, [1 / 3, 2 / 3]) if len(sizes) >= 3 * _ROWS_A_ZONE else []
+        borders = np.quantile(predicted, [1 / 3, 2 / 3] if len(sizes) >= 3 * _ROWS_A_ZONE else [])
         zones = np.split(scores, np.searchsorted(predicted, borders, side="right"))
         return cls(
             knots=knots,
             spreads=spreads,
-            borders=np.array(borders),
+            borders=borders,
             scores=[np.sort(zone) for zone in zones],
         )
 

@@ -128,10 +128,12 @@ class ReportSample(Stored):
 
 
 def _rounded(values: Floats) -> Floats:
-    """To a hundred-millionth of the range: finer than any plot, and half the size as text."""
-    finite = values[np.isfinite(values)]
-    extent = np.ptp(finite) if len(finite) else 0
-    return np.round(values, 8 - int(np.log10(extent))) if 1e-12 < extent < 1e12 else values
+    """To a millionth of the usual spread: finer than any plot, and half the size as text."""
+    finite = np.sort(values[np.isfinite(values)])
+    spread = finite[len(finite) * 3 // 4] - finite[len(finite) // 4] if len(finite) else 0
+    if not 1e-12 < spread < 1e12 or max(-finite[0], finite[-1]) > 1e100:
+        return values
+    return np.round(values, 7 - int(np.log10(spread)))
 
 
 def _listed(values: Floats) -> list[float | None]:

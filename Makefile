@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: serve demo test test-browser lint format openapi bench constraints
+
+serve: .venv/.has-service
+	$(BIN)/leastwise serve $(ARGS)
+
+demo: .venv/.has-service
+	PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
+
+test: .venv/.has-test
+	$(BIN)/leastwise compile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-browser: .venv/.has-test .venv/.has-browser
+	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+lint: .venv/.has-test .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.has-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+openapi: .venv/.has-service
+	$(BIN)/leastwise openapi > openapi/openapi.json
+
+bench: .venv/.has-test
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+# Moves every pin to the newest release. Run it with the oldest supported Python.
+constraints:
+	scratch=$$(mktemp -d) && $(PYTHON) -m venv $$scratch \
+	&& $$scratch/bin/pip install --quiet '.[test,lint,browser]' \
+	&& $$scratch/bin/pip list --format=freeze --exclude leastwise --exclude pip \
+		--exclude setuptools > constraints.txt; status=$$?; rm -r $$scratch; exit $$status
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter service,$*),,[$*])'
+	touch $@

@@ -1,0 +1,82 @@
+"""Findings are raised where they are true, and seldom where they are not."""
+
+import numpy as np
+import pytest
+
+from tests.fitting import correlated, findings_of, fit, mixed
+
+CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}]
+
+
+@pytest.mark.parametrize("options", CLEAN, ids=str)
+@pytest.mark.parametrize("make", [correlated, mixed])
+def test_clean_small_tables_seldom_raise_a_finding(options, make):
+    alarms = [findings_of(fit(*make(seed, n=100), **options)) for seed in range(200)]
+    assert np.mean(list(map(bool, alarms))) < 0.05
+
+
+def test_clean_large_tables_seldom_raise_a_finding():
+    alarms = [findings_of(fit(*correlated(seed, n=100_000))) for seed in range(40)]
+    assert np.mean(list(map(bool, alarms))) < 0.05
+
+
+def test_a_sure_but_trifling_bend_is_no_finding():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200_000)
+    model = fit(x[:, None], x + 0.03 * x**2 + rng.normal(size=len(x)))
+    assert model.diagnostics.reset.p_value < 1e-20
+    assert not findings_of(model)
+
+
+FAULTS = {
+    "a bend with no slope": ("nonlinear", "x2", "degree=2", lambda X, e: X[:, 2] ** 2 + e),
+    "a product": ("nonlinear", "x0", "interactions=x", lambda X, e: X[:, 0] * X[:, 1] + e),
+    "a funnel": ("heteroscedastic", "x1", "hc3", lambda X, e: e * np.exp(X[:, 1] / 2)),
+    "a bow tie": ("heteroscedastic", "x2", "weights", lambda X, e: e * (0.3 + abs(X[:, 2]))),
+    "runs": ("autocorrelated", None, "newey_west", lambda X, e: e + np.roll(e, 1)),
+    "skew": ("non_normal", None, "log=y", lambda X, e: np.exp(e)),
+    "a typo": ("outliers", None, "worst: 7", lambda X, e: e + 50 * (np.arange(len(e)) == 7)),
+}
+
+
+@pytest.mark.parametrize(("code", "column", "advice", "noise"), FAULTS.values(), ids=FAULTS)
+@pytest.mark.parametrize("n", [300, 30_000])
+def test_a_fault_is_named_with_its_column_and_remedy(code, column, advice, noise, n):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 3))
+    model = fit(X, 100 + 2 * X[:, 0] + X[:, 1] + noise(X, rng.normal(size=n)))
+    finding = findings_of(model)[code]
+    assert finding.column == column
+    assert advice in finding.message
+
+
+def test_unequal_spread_between_levels():
+    data, y = mixed(0, n=600)
+    y += (data["town"] == "t001") * 4 * np.random.default_rng(1).normal(size=600)
+    assert findings_of(fit(data, y))["heteroscedastic"].column == "town"
+
+
+def test_collinear_columns_are_named_but_powers_are_not():
+    X, y = correlated(0)
+    assert "collinear" not in findings_of(fit(X, y, degree=5))
+    X[:, 1] = X[:, 0] + X[:, 0].std() * np.random.default_rng(1).normal(size=len(y)) / 50
+    assert findings_of(fit(X, y))["collinear"].column in ("x0", "x1")
+    assert "collinear" not in findings_of(fit(X, y, algorithm="ridge"))
+
+
+def test_overfitting():
+    assert "ridge" in findings_of(fit(*correlated(0, n=60), degree=3))["overfit"].message
+
+
+@pytest.mark.parametrize("algorithm", ["ols", "lasso", "svr"])
+def test_leakage(algorithm):
+    X, _ = correlated(0, p=8)
+    finding = findings_of(
+        fit(X, X[:, 2] / X[:, 2].std() - X[:, 5] / X[:, 5].std(), algorithm=algorithm)
+    )
+    assert "'x2', 'x5'" in finding["leakage"].message
+
+
+def test_an_exact_law_is_no_leak_and_its_rounding_errors_are_no_pattern():
+    X, _ = correlated(0)
+    assert not findings_of(fit(X, X / X.std(axis=0) @ [1, 2, 3, 4]))

@@ -1,0 +1,66 @@
+"""Intervals cover as they claim, across the range of the predictions."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+from leastwise.errors import Invalid
+from tests.fitting import correlated, fit, prediction
+
+NOISES = {
+    "even": lambda rng, mean: rng.normal(size=len(mean)),
+    "growing": lambda rng, mean: rng.standard_t(4, len(mean)) * mean / 10,
+}
+ALGORITHMS = ["ols", "gd", "ridge", "lasso", "elastic_net", "huber", "svr", "auto"]
+
+
+def simulate(seed, n, noise):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 5, size=(n, 2))
+    mean = 1 + X @ [4, 1]
+    return X, mean + NOISES[noise](rng, mean)
+
+
+def coverage_by_third(model, X, y, level):
+    reply = prediction(model, X, interval=level)
+    inside = ((reply.lower <= y) & (y <= reply.upper))[np.argsort(reply.predictions)]
+    return np.array([third.mean() for third in np.array_split(inside, 3)])
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize(("n", "trials"), [(200, 25), (2000, 3)])
+def test_coverage_in_each_third(algorithm, noise, n, trials):
+    models = [fit(*simulate(s, n, noise), algorithm=algorithm, cv=5) for s in range(trials)]
+    X, y = simulate(99, 6000, noise)
+    coverage = np.mean([coverage_by_third(model, X, y, 0.9) for model in models], axis=0)
+    assert_allclose(coverage, 0.9, atol=0.035)
+
+
+def test_coverage_among_the_rare_large_predictions():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(sigma=0.6, size=60_000)
+    y = 10 * x + x**1.5 * rng.normal(size=len(x))
+    reply = prediction(fit(x[:30_000, None], y[:30_000]), x[30_000:, None], interval=0.95)
+    inside = (reply.lower <= y[30_000:]) & (y[30_000:] <= reply.upper)
+    assert inside[x[30_000:] > np.quantile(x, 0.96)].mean() == pytest.approx(0.95, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["prediction", "confidence"])
+def test_exact_intervals_of_a_logged_target(kind):
+    X, y = correlated(0)
+    design = sm.add_constant(X)
+    wanted = sm.OLS(y, design).fit().get_prediction(design).conf_int(kind == "prediction", 0.2)
+    reply = prediction(fit(X, np.exp(y), log=["y"]), X, interval=0.8, interval_type=kind)
+    assert_allclose(np.c_[reply.lower, reply.upper], np.exp(wanted))
+
+
+def test_an_interval_that_cannot_be_given_says_what_to_do():
+    X, y = correlated(0, n=15)
+    with pytest.raises(Invalid, match="cv=5"):
+        prediction(fit(X, y, algorithm="huber"), X, interval=0.9)
+    with pytest.raises(Invalid, match="at least 19 held-out rows"):
+        prediction(fit(X, y, algorithm="ridge"), X, interval=0.95)
+    with pytest.raises(Invalid, match="unweighted ols"):
+        prediction(fit(X, y, algorithm="ridge"), X, interval=0.5, interval_type="confidence")
