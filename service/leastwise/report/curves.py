@@ -1,0 +1,96 @@
+"""Predictions as one column varies, while the others stay at their mean or commonest level."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastwise.arrays import Floats
+from leastwise.errors import Invalid
+from leastwise.features.layout import Term
+from leastwise.models.model import Model
+from leastwise.models.options import PredictOptions
+from leastwise.models.predict import Prediction, predict
+from leastwise.models.predictor import Predictor
+from leastwise.report.wording import FIRST_DAY, LAST_DAY
+from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.table import Column
+
+LEVEL = 0.95
+_MOST_LEVELS = 12
+_MULTIPLICATIONS = 2e8  # for all the curves: a kernel with many vectors gets coarser ones
+
+
+@dataclass(frozen=True)
+class Curve:
+    column: Column
+    grid: Floats  # in the column's own units; a category's codes
+    predicted: Floats
+    lower: Floats  # NaN if the model has no intervals
+    upper: Floats
+
+
+def trace(model: Model, names: list[str]) -> list[Curve]:
+    """A curve for each of the named features, unless the predictions overflow."""
+    predictor = model.predictor
+    affordable = _MULTIPLICATIONS / max(predictor.cost_per_row, 1) / len(names)
+    steps = int(np.clip(affordable, 12, 60 if len(names) > 1 else 200))
+    grids = {name: _grid(predictor, name, steps) for name in names}
+    ends = np.cumsum([len(grid) for grid in grids.values()])
+    table = {name: np.full(ends[-1], value) for name, value in _typical(predictor).items()}
+    for (name, grid), end in zip(grids.items(), ends, strict=True):
+        table[name][end - len(grid) : end] = grid
+    if (result := _predict(model, table)) is None:
+        return []
+    outputs = (result.predictions, result.lower, result.upper)
+    stacked = np.array([np.full(ends[-1], np.nan) if v is None else v for v in outputs])
+    columns = {column.name: column for column in predictor.blueprint.layout.columns}
+    parts = np.split(stacked, ends[:-1], axis=1)
+    return [Curve(columns[n], grids[n], *part) for n, part in zip(names, parts, strict=True)]
+
+
+def _level_shares(predictor: Predictor, place: int) -> Floats:
+    layout = predictor.blueprint.layout
+    first = layout.places[Term((), ((place, 0),))]
+    return predictor.term_means[first : first + layout.categories[place].size]
+
+
+def _typical(predictor: Predictor) -> dict[str, float]:
+    layout = predictor.blueprint.layout
+    row = {
+        column.name: float(np.exp(mean) if column.name in layout.logged else mean)
+        for column, mean in zip(layout.numbers, predictor.blueprint.means, strict=True)
+    }
+    for place, column in enumerate(layout.category_columns):
+        row[column.name] = float(_level_shares(predictor, place).argmax())
+    return row
+
+
+def _grid(predictor: Predictor, name: str, steps: int) -> Floats:
+    """Across a number's training range, or a category's commonest levels."""
+    blueprint, layout = predictor.blueprint, predictor.blueprint.layout
+    for place, column in enumerate(layout.numbers):
+        if column.name == name:
+            grid = np.linspace(blueprint.lows[place], blueprint.highs[place], steps)
+            return np.exp(grid) if name in layout.logged else grid
+    shares = _level_shares(predictor, [c.name for c in layout.category_columns].index(name))
+    commonest = np.argsort(-shares, kind="stable")[: np.clip((shares > 0).sum(), 1, _MOST_LEVELS)]
+    return np.sort(commonest).astype(np.float64)
+
+
+def _predict(model: Model, table: dict[str, Floats]) -> Prediction | None:
+    layout = model.predictor.blueprint.layout
+    cells: dict[str, Any] = dict(table)
+    for category in layout.categories:
+        levels = [*category.levels, None]
+        cells[category.column.name] = [levels[int(code)] for code in table[category.column.name]]
+    for column in layout.numbers:
+        if column.type == "date":
+            microseconds = np.clip(table[column.name], FIRST_DAY, LAST_DAY) * 86_400e6
+            cells[column.name] = microseconds.astype("M8[us]").astype(str).tolist()
+    for interval in (LEVEL, None):
+        with suppress(Invalid):
+            options = PredictOptions(model_id=model.id, unseen="average", interval=interval)
+            return predict(model, table_from_arrays(cells), options)
+    return None

@@ -1,0 +1,82 @@
+"""Puts the report together."""
+
+import re
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from leastwise.errors import counted
+from leastwise.models.model import Model
+from leastwise.report import wording
+from leastwise.report.charts import legend
+from leastwise.report.effects import effects_of
+from leastwise.report.plotting import Plotter
+from leastwise.report.points import Points
+from leastwise.report.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
+from leastwise.report.residuals import residual_charts
+from leastwise.report.search import leaderboard, search_charts
+from leastwise.report.terms import terms_of
+
+__all__ = ["REPORT_POLICY", "render_report"]
+
+_ALGORITHMS = {
+    "ols": "Ordinary least squares",
+    "gd": "Least squares by gradient descent",
+    "ridge": "Ridge regression",
+    "lasso": "Lasso",
+    "elastic_net": "Elastic net",
+    "huber": "Huber's robust regression",
+    "svr": "Support vector regression",
+}
+# An option in a message: `exclude`, or degree=2.
+_OPTION = re.compile(r"`(\w+)`|\b([a-zA-Z_]+=[\w:]+(?:\.\d+)?)")
+
+
+def _with_code(message: str) -> Markup:
+    return Markup(
+        _OPTION.sub(lambda found: f"<code>{found[1] or found[2]}</code>", escape(message))
+    )
+
+
+_environment = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters |= {
+    "counted": counted,
+    "legend": legend,
+    "number": wording.number,
+    "p_value": wording.p_value,
+    "setting": wording.setting,
+    "short": wording.short,
+    "with_code": _with_code,
+}
+
+
+# What overflows or is undefined is left out of a chart, and is a dash in a table.
+@np.errstate(all="ignore")
+def render_report(model: Model, with_points: bool) -> str:
+    """Without `with_points`, nothing in the report comes from the stored sample of rows."""
+    sample = model.sample if with_points else None
+    points = Points(model, sample) if sample and sample.rows else None
+    return _environment.get_template("report.html").render(
+        model=model,
+        layout=model.predictor.blueprint.layout,
+        algorithm=_ALGORITHMS[model.algorithm],
+        response=wording.response_name(model),
+        with_points=with_points,
+        sample=sample,
+        terms=terms_of(model),
+        effects=effects_of(model, points),
+        residuals=residual_charts(points) if points else [],
+        search=search_charts(model),
+        leaderboard=leaderboard(model),
+        svg=Plotter().svg,
+        policy=REPORT_POLICY,
+        stylesheet=Markup(STYLESHEET),
+    )

@@ -1,0 +1,74 @@
+"""The stored sample of rows, as the charts need it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.arrays import Floats, Mask
+from leastwise.models.model import Model
+from leastwise.report.charts import Layer
+from leastwise.stats.sample import ReportSample
+
+
+def numeric_param(model: Model, name: str) -> float | None:
+    """An imported model may hold anything under any name."""
+    value = model.params.get(name)
+    return float(value) if isinstance(value, int | float) else None
+
+
+def on_fitted_scale(model: Model, values: Floats) -> Floats:
+    return np.log(values) if model.predictor.blueprint.layout.log_target else values
+
+
+def tube_of(model: Model) -> float | None:
+    """Half the width of an SVR's tube, on the scale that was fitted."""
+    return numeric_param(model, "epsilon") if model.algorithm == "svr" else None
+
+
+@dataclass(frozen=True)
+class Points:
+    model: Model
+    sample: ReportSample
+
+    @cached_property
+    def test(self) -> Mask:
+        return np.array(self.sample.test, np.bool_)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """On the scale that was fitted. Unlike the sample's residuals, they are not weighted."""
+        actual, predicted = self.sample.actual, self.sample.predicted
+        return on_fitted_scale(self.model, actual) - on_fitted_scale(self.model, predicted)
+
+    @cached_property
+    def support(self) -> Mask:
+        """The training rows on or outside an SVR's tube, to the solver's tolerance."""
+        if (epsilon := tube_of(self.model)) is None:
+            return np.zeros_like(self.test)
+        spread = float(on_fitted_scale(self.model, self.sample.actual).std())
+        return np.asarray(~self.test & (np.abs(self.errors) >= epsilon - 1e-3 * spread))
+
+    def column(self, name: str) -> Floats | None:
+        values = self.sample.columns.get(name)
+        return None if values is None else np.array(values, np.float64)
+
+    def dots(self, x: Floats, y: Floats, mark_support: bool = False) -> list[Layer]:
+        """A layer for each kind of row that there is."""
+        support = self.support & mark_support
+        # A subsample's support vectors are only some of the rows outside its tube.
+        saw_all = self.model.n_rows == self.model.metrics.train.n
+        kinds = [
+            (
+                "train",
+                "Inside the tube" if support.any() else "Training row",
+                ~self.test & ~support,
+            ),
+            ("support", "Support vector" if saw_all else "Outside the tube", support),
+            ("held", "Held-out row", self.test),
+        ]
+        return [
+            Layer("dots", style, x[chosen], y[chosen], label=label)
+            for style, label, chosen in kinds
+            if chosen.any()
+        ]
