@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from leastwise import __version__
-from leastwise.api import inference_protocol
+from leastwise.api import inference_protocol, web
 from leastwise.api.gateway import Gateway
 from leastwise.api.routes import aliases, fit, health, jobs, models, predict, tables
 from leastwise.api.service import Service
@@ -45,6 +45,7 @@ def create_api(**options: Any) -> FastAPI:
     api.include_router(jobs.router)
     api.include_router(inference_protocol.router)
     api.include_router(health.router)
+    api.include_router(web.router)
     describe(api)
     return api
 
