@@ -10,7 +10,7 @@ x-tables: &tables ${LEASTWISE_TABLES:-./tables}:/tables:ro
 
 x-replica: &replica
   <<: *image
-  stop_grace_period: 40s
+  stop_grace_period: 70s
   volumes:
     - models:/data
     - *tables

@@ -36,7 +36,7 @@ class Conflict(LeastwiseError):
 
 
 class Unavailable(LeastwiseError):
-    """The work can't be done now, and may succeed later."""
+    """The service is starting or stopping, or lacks what the work needs for now."""
 
 
 class Notice(BaseModel):

@@ -2,9 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from leastwise.api.refusals import Unavailable
 from leastwise.api.workers.memory import Reservation
-from leastwise.errors import TooLarge
+from leastwise.errors import TooLarge, Unavailable
 from leastwise.settings import MB
 from leastwise.store.disk import Disk
 from tests.service import until

@@ -30,11 +30,11 @@ STATUSES: dict[type[errors.LeastwiseError], int] = {
     errors.UnsupportedFormat: 415,
     errors.Invalid: 422,
     refusals.QueueFull: 429,
-    refusals.Unavailable: 503,
+    errors.Unavailable: 503,
     CannotWrite: 507,
 }
 CLIENT_LEFT = 499  # nginx's number; only logs and metrics ever see it
-STOPPED = refusals.Unavailable("The service stopped before this work was done. Send it again.")
+STOPPED = errors.Unavailable("The service stopped before this work was done. Send it again.")
 
 _RETRY = {"retry-after": "2"}
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}

@@ -13,7 +13,3 @@ class Forbidden(LeastwiseError):
 
 class QueueFull(LeastwiseError):
     """Too much work is waiting already."""
-
-
-class Unavailable(LeastwiseError):
-    """The service is starting or stopping, or other work holds what this needs."""

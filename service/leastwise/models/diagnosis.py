@@ -93,13 +93,21 @@ class Diagnosis:
         return self.training.plain if determined and summary.width <= _MOST_TERMS else None
 
     @cached_property
+    def _is_exact_law(self) -> bool:
+        """Whether least squares, with rows to spare, reproduces the target."""
+        plain = self._plain
+        if not plain or plain.problem.count < plain.problem.width + 10:
+            return False
+        return bool(plain.least_squares.sse < 1e-10 * plain.problem.squares[-1])
+
+    @cached_property
     def _has_residuals(self) -> bool:
-        """An exact fit leaves only rounding errors, which say nothing of the data."""
+        """What an exact fit leaves is rounding, a tolerance or a penalty: nothing of the data."""
         summary = self.training.summary
-        rounding = (
-            1e-20 * summary.squares[-1] + summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
-        )
-        return bool(self.tally.sse > rounding)
+        of_offset = summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
+        if self.tally.sse <= 1e-20 * summary.squares[-1] + of_offset:
+            return False
+        return self.options.has_inference or not self._is_exact_law
 
     @cached_property
     def _cooks_unit(self) -> float | None:
@@ -144,11 +152,9 @@ class Diagnosis:
     def _leakage(self) -> Finding | None:
         """A few of many columns reproduce the target exactly."""
         plain, layout = self._plain, self.predictor.blueprint.layout
-        if not plain or plain.problem.count < plain.problem.width + 10:
+        if not plain or not self._is_exact_law:
             return None
         solved, total = plain.least_squares, plain.problem.squares[-1]
-        if not solved.sse < 1e-10 * total:
-            return None
         needed = np.abs(solved.slopes) * np.sqrt(plain.problem.weight / total) > 1e-4
         terms = [layout.terms[place] for place in plain.basis.places[needed]]
         columns = list(dict.fromkeys(name for term in terms for name in layout.columns_of(term)))

@@ -79,7 +79,7 @@ class LassoPath:
         X, y = rows[:, :-1], rows[:, -1]
         working = self.slopes != 0
         slopes = np.tile(self.slopes, (len(penalties), 1))
-        residuals = (y - X[:, working] @ self.slopes[working])[None]
+        residuals = (y - X @ self.slopes)[None]
         solved = False
         while True:
             pressure = residuals @ X
@@ -90,7 +90,7 @@ class LassoPath:
                 self.slopes = slopes[-1]
                 return slopes
             working[np.argsort(-excess)[:entering]] = True
-            columns = rows[:, np.append(working, True)]
+            columns = rows.compress(np.append(working, True), axis=1)
             slopes = self._descend(columns.T @ columns, working, penalties)
             residuals = y - slopes[:, working] @ columns[:, :-1].T
             solved = True

@@ -122,14 +122,19 @@ def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
 
 
 def outliers(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Finding | None:
-    """By studentised residual, with Bonferroni's correction for `count` rows."""
-    squares = training.surprise**2
-    studentised = np.sqrt(squares * (df - 1) / np.maximum(sse - squares, sse * 1e-12))
-    flagged = np.flatnonzero(studentised > -special.stdtrit(df - 1, 0.001 / count))
+    """By studentised residual, with Bonferroni's correction for `count` rows.
+
+    Each row is judged with the worse ones set aside, so that they can't mask it (Rosner, 1983).
+    """
+    order = np.argsort(-np.abs(training.surprise))[: min(EXTREMES, df // 8 + 1)]
+    squares, left = training.surprise[order] ** 2, df - np.arange(1, len(order) + 1)
+    studentised = np.sqrt(squares * left / np.maximum(sse - np.cumsum(squares), sse * 1e-12))
+    beyond = np.flatnonzero(studentised > -special.stdtrit(left, 0.0005 / count))
+    flagged = order[: beyond.max(initial=-1) + 1]
     share = (training.residuals[flagged] ** 2).sum() / sse
     if share < 0.01:
         return None
-    worst = flagged[np.argsort(-studentised[flagged])][:5]
+    worst = flagged[:5]
     rows = ", ".join(map(str, training.rows.index[worst]))
     number = (
         f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")

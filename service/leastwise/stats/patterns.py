@@ -51,7 +51,7 @@ class PatternSearch:
         """A change in the residuals' size along one column, or between a category's levels."""
         sizes = np.abs(residuals)
         sizes = _centred(np.minimum(sizes, 8 * sizes.mean()))
-        found = [_strongest(_orthonormal_powers(self.scores, 2), sizes, self.labels)]
+        found = [_strongest(_orthonormal_powers(self.scores, 2), sizes, self.labels, robust=False)]
         for name, codes in self.codes.items():
             counts = np.bincount(codes)
             common = counts >= 10
@@ -85,17 +85,20 @@ def _orthonormal_powers(scores: Floats, degree: int) -> Floats:
     return shapes
 
 
-def _strongest(shapes: Floats, values: Floats, labels: list[tuple[str, ...]]) -> Pattern | None:
+def _strongest(
+    shapes: Floats, values: Floats, labels: list[tuple[str, ...]], robust: bool = True
+) -> Pattern | None:
     """The column whose shapes explain most of `values`, if that is both sure and large.
 
-    The test is Wooldridge's robust score test, which outliers and unequal variance don't fool.
+    It is a score test. Wooldridge's `robust` form is not fooled by outliers or unequal variance.
     """
-    by_column = shapes.transpose(1, 0, 2)
-    scores = by_column * values
-    sums = scores.sum(axis=2)
-    total, df = float(values @ values), len(shapes)
-    variances = scores @ scores.transpose(0, 2, 1) + np.eye(df) * (total * 1e-14 + 1e-300)
-    statistics = (sums * np.linalg.solve(variances, sums[..., None])[..., 0]).sum(axis=1)
+    scores = shapes.transpose(1, 0, 2) * values
+    sums, total, df = scores.sum(axis=2), float(values @ values), len(shapes)
+    if robust:
+        variances = scores @ scores.transpose(0, 2, 1) + np.eye(df) * (total * 1e-14 + 1e-300)
+        statistics = (sums * np.linalg.solve(variances, sums[..., None])[..., 0]).sum(axis=1)
+    else:
+        statistics = (sums**2).sum(axis=1) / total * len(values)
     shares = (sums**2).sum(axis=1) / total - df / len(values)
     found = (special.chdtrc(df, statistics) < _FALSE_ALARMS / len(labels)) & (shares > _MATTERS)
     if not found.any():

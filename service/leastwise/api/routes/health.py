@@ -7,9 +7,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
 from leastwise.api.metrics import exposition
-from leastwise.api.refusals import Unavailable
 from leastwise.api.replies import Reply, json_reply
 from leastwise.api.service import service_of
+from leastwise.errors import Unavailable
 
 router = APIRouter(tags=["operations"])
 

@@ -9,8 +9,7 @@ import time
 import zlib
 from contextlib import suppress
 
-from leastwise.api.refusals import Unavailable
-from leastwise.errors import TooLarge
+from leastwise.errors import TooLarge, Unavailable
 from leastwise.settings import MB
 from leastwise.store.disk import Disk, Scratch, is_held
 

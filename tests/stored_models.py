@@ -1,0 +1,53 @@
+"""Stores one model of each kind, with its predictions, as fixtures for the current format."""
+
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from leastwise.models.model import FORMAT_VERSION, to_json
+from tests.fitting import fit, mixed, prediction, take
+
+FOLDER = Path(__file__).parent / "data/stored"
+KINDS = {
+    "ols": {"features": ["a", "b", "town", "day"], "degree": 2, "interactions": ["a:town"]},
+    "ols-many-levels": {"features": ["a", "shop"]},
+    "ols-logged-gaps": {"features": ["b", "gappy", "kind"], "log": ["b", "y"], "test_size": 0.2},
+    "gd": {"algorithm": "gd", "fit_intercept": False},
+    "gd-stochastic": {"algorithm": "gd", "method": "stochastic", "max_iter": 20},
+    "ridge-pca": {"algorithm": "ridge", "pca": 3},
+    "lasso": {"algorithm": "lasso", "positive": True},
+    "elastic-net": {"algorithm": "elastic_net", "alpha": 0.05},
+    "huber": {"algorithm": "huber"},
+    "svr-rbf": {"algorithm": "svr", "pca": 2},
+    "svr-poly": {"algorithm": "svr", "kernel": "poly"},
+    "svr-linear": {"algorithm": "svr", "kernel": "linear"},
+    "auto": {"algorithm": "auto"},
+}
+
+
+def main():
+    folder = FOLDER / f"v{FORMAT_VERSION}"
+    folder.mkdir(parents=True)  # fails if it is there: released fixtures never change
+    data, y = mixed(0, n=130)
+    row = np.arange(len(y))
+    data |= {
+        "day": np.datetime_as_string(np.datetime64("2026-01-01") + row * 37 % 130),
+        "shop": np.char.mod("shop %d", row % 102),
+        "gappy": np.where(row % 4, np.sin(row), np.nan),
+        "kind": np.array(["x", "y", None])[row % 3],
+    }
+    rows = take(data, slice(4))
+    replies = {}
+    for kind, options in KINDS.items():
+        model = fit(data, y, name=kind, cv=3, **{"features": ["a", "b", "town"]} | options)
+        (folder / f"{kind}.json").write_bytes(model.to_json())
+        reply = prediction(model, rows, interval=0.8)
+        replies[kind] = {"predictions": reply.predictions, "upper": reply.upper}
+    sent = {name: values.tolist() for name, values in rows.items()}
+    expected = orjson.loads(to_json({"data": sent, "replies": replies}))
+    folder.with_suffix(".json").write_bytes(orjson.dumps(expected, option=orjson.OPT_INDENT_2))
+
+
+if __name__ == "__main__":
+    main()
