@@ -155,6 +155,8 @@ class _Outcome:
             response_mean=training.summary.mean[-1] * training.scaling.intercept,
             response_sd=training.response_sd or 1.0,
             n_train=training.summary.count,
+            intercept=training.scaling.intercept,
+            weighted=self.study.schema.weights is not None,
             diagnostics=candidate.options.diagnostics,
             whitening=self.whitening,
             covariance=candidate.options.covariance,

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from leastwise.arrays import Codes, Floats, compiled
+from leastwise.arrays import Codes, Floats, Indices, compiled
 from leastwise.cores import in_parallel
 from leastwise.features.basis import Basis
 from leastwise.features.blueprint import Blueprint
@@ -75,15 +75,21 @@ class Predictor(Stored):
     def design(self, numbers: Floats, codes: Codes) -> Floats:
         return self.blueprint.design(numbers, codes, self.term_means)
 
-    def on_design(self, design: Floats, codes: Codes) -> Floats:
-        function = self.function
+    @cached_property
+    def saw_every_level(self) -> bool:
+        offsets = self.blueprint.layout.offsets
+        return bool(self.term_means[offsets[0] : offsets[-1]].all())
+
+    def on_design(self, design: Floats, codes: Codes, rows: Indices | None = None) -> Floats:
+        """The responses for `rows` of the design, or for all of them."""
+        function, rows = self.function, np.arange(len(design)) if rows is None else rows
         if isinstance(function, KernelExpansion):
-            rows = function.basis.apply(design)
-            sums = kernel_sums(function.kernel, rows, function.vectors, function.dual)
+            points = function.basis.apply(design[rows])
+            sums = kernel_sums(function.kernel, points, function.vectors, function.dual)
             return sums + function.intercept
-        fitted = _weighted_sums(design, function.weights, function.intercept)
+        fitted = _weighted_sums(design, rows, function.weights, function.intercept)
         if self.blueprint.layout.grouped:
-            fitted += self.group_effects[self.blueprint.groups(codes)]
+            fitted += self.group_effects[self.blueprint.groups(codes)[rows]]
         return fitted
 
     def respond(self, numbers: Floats, codes: Codes) -> Floats:
@@ -131,13 +137,13 @@ class Predictor(Stored):
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _weighted_sums(design: Floats, weights: Floats, intercept: float) -> Floats:
+def _weighted_sums(design: Floats, rows: Indices, weights: Floats, intercept: float) -> Floats:
     """Unlike BLAS, this gives a row the same bits whatever rows are sent with it."""
-    sums = np.empty(len(design))
-    for i in range(len(design)):
-        total = 0.0
-        for j in range(design.shape[1]):
-            total += design[i, j] * weights[j]
+    sums = np.empty(len(rows))
+    for i in range(len(rows)):
+        row, total = design[rows[i]], 0.0
+        for j in range(len(row)):
+            total += row[j] * weights[j]
         sums[i] = total
     sums += intercept
     return sums

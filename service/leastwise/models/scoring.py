@@ -49,6 +49,8 @@ class Scorer:
     response_mean: float  # 0 without an intercept
     response_sd: float
     n_train: int
+    intercept: bool
+    weighted: bool
     diagnostics: bool
     whitening: Whitening | None  # for least squares
     covariance: str
@@ -61,7 +63,10 @@ class Scorer:
         held_out = np.where(is_test, fitted, np.nan)
         for part, fold in self.folds.items():
             own = np.flatnonzero(rows.part == part)
-            held_out[own] = fold.respond(rows.numbers.take(own, 0), rows.codes.take(own, 0))
+            if fold.blueprint is predictor.blueprint and fold.saw_every_level:
+                held_out[own] = fold.on_design(design, rows.codes, own)
+            else:
+                held_out[own] = fold.respond(rows.numbers.take(own, 0), rows.codes.take(own, 0))
 
         errors = rows.response - fitted
         residuals = errors * np.sqrt(rows.weights)
@@ -82,7 +87,7 @@ class Scorer:
             ErrorSums.of(rows.target, predicted, rows.weights, is_test),
             ErrorSums.of(rows.target, unseen, rows.weights, ~is_test & ~np.isnan(held_out)),
             float(residuals[train] @ residuals[train]),
-            float(np.log(rows.weights[train]).sum()),
+            float(np.log(rows.weights[train]).sum()) if self.weighted else 0.0,
             sample,
             ResidualShape.of(residuals[train] / self.response_sd) if self.diagnostics else None,
             auxiliary,
@@ -96,8 +101,9 @@ class Scorer:
         coordinates, variances = whitening.apply(design, groups)
         leverage, auxiliary, sandwich = np.minimum(weights * variances, 1), None, None
         if self.diagnostics:
+            n_groups, is_plain = len(whitening.means), self.intercept and not self.weighted
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
-            auxiliary = Auxiliary.of(coordinates, *standard, weights, groups, len(whitening.means))
+            auxiliary = Auxiliary.of(coordinates, *standard, weights, groups, n_groups, is_plain)
         if self.covariance != "classical":
             constant = np.full(len(rows), np.sqrt(whitening.mean_variances[0]))
             roots = np.sqrt(weights)

@@ -79,8 +79,7 @@ class Split:
         ranks = rows.position
         if self.strategy == "shuffle":
             ranks = _shuffled(ranks, self.n_rows, 2 * self.seed)
-        parts = np.where(ranks < n_train, ranks * self.n_parts // n_train, HELD_OUT)
-        return replace(rows, part=parts.astype(np.int32))
+        return replace(rows, part=_stretches(ranks, n_train, self.n_parts))
 
     def tickets(self, rows: Rows) -> Indices:
         """Each row's place in another random order, for drawing samples."""
@@ -105,6 +104,14 @@ def _deal_groups(order: Indices, held: int, sizes: Indices, n_folds: int) -> Cod
         load, part = loads[0]
         parts[group] = part
         heapreplace(loads, (load + int(sizes[group]), part))
+    return parts
+
+
+@compiled()
+def _stretches(ranks: Indices, n_train: int, n_parts: int) -> Codes:
+    parts = np.empty(len(ranks), np.int32)
+    for i, rank in enumerate(ranks):
+        parts[i] = int(rank * n_parts / n_train) if rank < n_train else HELD_OUT
     return parts
 
 

@@ -14,13 +14,14 @@ from leastwise.models.inputs import read_inputs
 from leastwise.models.predictor import Linear, Predictor
 from leastwise.solvers.kernels import Kernel, kernel_sums
 from leastwise.stats.metrics import ErrorSums
+from leastwise.stats.whitening import Whitening
 from leastwise.tables.memory import MatrixTable
 from leastwise.tables.table import Column
 
 _TARGET = Column(name="y", type="number")
 _FITS: list[dict[str, Any]] = [
     {"algorithm": "ols", "cv": 2},
-    {"algorithm": "ols", "degree": 9, "cv": 0},  # more terms than rows
+    {"algorithm": "ols", "degree": 4, "cv": 0},  # more terms than rows
     {"algorithm": "gd"},
     {"algorithm": "gd", "method": "minibatch", "max_iter": 2},
     {"algorithm": "lasso", "alpha": 0.1, "cv": 0},
@@ -47,6 +48,9 @@ def warm_up_prediction() -> None:
     predictor = Predictor(blueprint=blueprint, term_means=one, term_sds=one, function=function)
     inputs = read_inputs(blueprint, MatrixTable(np.full((1, 1), np.nan)), average_unseen=False)
     ErrorSums.of(one, predictor.respond(inputs.numbers, inputs.codes), one, one > 0)
+    Whitening(means=one[None], inverse=one[None], mean_variances=one).apply(
+        one[None], np.zeros(1, np.int32)
+    )
     kernel_sums(Kernel("rbf", 1.0), np.ones((1, 1)), np.ones((1, 1)), one)
 
 
@@ -58,7 +62,7 @@ def warm_up() -> None:
     from leastwise.models.supervision import Supervision
 
     warm_up_prediction()
-    count, random = 24, np.random.default_rng(0)
+    count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
     parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)
     rows = Rows(X, codes, y, y, np.ones(count), index, index, parts)

@@ -1,12 +1,12 @@
 """Tests on the residuals of every training row, from sums that merge in row order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from leastwise.arrays import Codes, Floats, Indices
+from leastwise.arrays import Codes, Floats
 from leastwise.fields import Statistic, Stored
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.solvers.summary import Summary, merge, summarise
@@ -69,45 +69,57 @@ class ResidualShape:
 
 @dataclass(frozen=True)
 class Auxiliary:
-    """Summaries of [X, fitted², fitted³, squared residual, error] for two further regressions.
+    """Sums for two further regressions on the whitened terms Q.
 
-    X is whitened, so Cholesky is always safe on it.
+    The weighted scatter of Q is the identity, so only its products with the new columns
+    E = [fitted², fitted³, squared residual, error] are needed.
     """
 
-    weighted: Summary
-    unweighted: Summary | None  # where it differs
+    extras: Summary  # of E
+    cross: Floats  # QᵀWE
+    # Of [Q, squared residual]. Breusch and Pagan's regression has an intercept and no weights,
+    # so it needs this when the fit differs in either.
+    unweighted: Summary | None
 
     @classmethod
     def of(
         cls,
-        X: Floats,
+        Q: Floats,
         fitted: Floats,
         errors: Floats,
         weights: Floats,
         groups: Codes,
         n_groups: int,
+        is_plain: bool,
     ) -> Self:
         """`fitted` and `errors` are in standard deviations of the response."""
-        squares = fitted * fitted
-        columns = np.column_stack([X, squares, squares * fitted, weights * errors * errors])
-
-        def summary(by: Floats) -> Summary:
-            return summarise(columns, errors, by, groups, n_groups, factored=False)
-
-        return cls(summary(weights), None if (weights == 1).all() else summary(np.ones(len(X))))
+        squares, sizes = fitted * fitted, weights * errors * errors
+        extras = np.array([squares, squares * fitted, sizes, errors])
+        summary = summarise(extras[:3].T.copy(), errors, weights, groups, n_groups, factored=False)
+        unweighted = None
+        if not is_plain:
+            unweighted = summarise(Q, sizes, np.ones(len(Q)), groups, n_groups, factored=False)
+        return cls(summary, (extras if is_plain else extras * weights).dot(Q).T, unweighted)
 
     def __add__(self, other: Self) -> "Auxiliary":
-        pair = [self.unweighted or self.weighted, other.unweighted or other.weighted]
-        unweighted = merge(pair) if self.unweighted or other.unweighted else None
-        return Auxiliary(merge([self.weighted, other.weighted]), unweighted)
+        unweighted = None
+        if self.unweighted and other.unweighted:
+            unweighted = merge([self.unweighted, other.unweighted])
+        return Auxiliary(merge([self.extras, other.extras]), self.cross + other.cross, unweighted)
 
-    def _columns(self, *extras: int) -> Indices:
-        width = self.weighted.width - 3
-        return np.array([*range(width), *(width + extra for extra in extras)])
+    def _with_terms(self, columns: list[int], intercept: bool = True) -> Summary:
+        """The summary of Q and these columns of E."""
+        extras = (self.extras if intercept else self.extras.uncentred()).select(np.array(columns))
+        rank, cross = len(self.cross), self.cross[:, columns]
+        return replace(
+            extras,
+            means=np.pad(extras.means, ((0, 0), (rank, 0))),
+            within=np.block([[np.eye(rank), cross], [cross.T, extras.within]]),
+        )
 
     def breusch_pagan(self) -> HypothesisTest:
         """Koenker's form: n R² of the squared residuals on the terms."""
-        summary = (self.unweighted or self.weighted).select(self._columns(2))
+        summary = self.unweighted or self._with_terms([2])
         solved = solve_least_squares(summary)
         statistic = summary.count * (1 - solved.sse / summary.squares[-1])
         df = solved.rank + len(summary.weights) - 1
@@ -115,9 +127,8 @@ class Auxiliary:
 
     def reset(self, intercept: bool, df: int) -> HypothesisTest | None:
         """Ramsey's F test of adding the fitted values' square and cube."""
-        summary = self.weighted.select(self._columns(0, 1, 3))
-        solved = solve_least_squares(summary if intercept else summary.uncentred())
-        gains = solved.projection[solved.kept >= summary.width - 2] ** 2
+        solved = solve_least_squares(self._with_terms([0, 1, 3], intercept), noise=1e-5)
+        gains = solved.projection[solved.kept >= len(self.cross)] ** 2
         if not 0 < len(gains) < df:
             return None
         statistic = gains.mean() / (solved.sse / (df - len(gains)))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from leastwise.arrays import Floats, Indices
+from leastwise.arrays import Codes, Floats, Indices, Mask, compiled
 from leastwise.features.layout import Layout
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.fields import Stored, Vector, require
@@ -14,6 +14,7 @@ from leastwise.fields import Stored, Vector, require
 REPORT_ROWS = 1000
 REPORT_COLUMNS = 12
 EXTREMES = 20
+_SMALLEST_SLACK = 1e-9  # 1 − leverage, for a row that is fitted exactly
 
 
 def sample_size(n_columns: int) -> int:
@@ -51,26 +52,45 @@ class Scored:
     @property
     def surprise(self) -> Floats:
         """The residual, corrected for how far its row pulls the fit to itself."""
-        return np.asarray(self.residuals / np.sqrt(np.maximum(1 - self.leverage, 1e-9)))
+        return np.asarray(self.residuals / np.sqrt(np.maximum(1 - self.leverage, _SMALLEST_SLACK)))
 
     @property
     def influence(self) -> Floats:
         """Cook's distance, times the number of parameters and σ²."""
-        return np.asarray(self.surprise**2 * self.leverage / np.maximum(1 - self.leverage, 1e-9))
+        return np.asarray(
+            self.surprise**2 * self.leverage / np.maximum(1 - self.leverage, _SMALLEST_SLACK)
+        )
 
     def thinned(self, size: int) -> Self:
         """The rows whose ticket is below `size`, and the extreme ones."""
         kept = self.ticket < size
-        if kept.all():
-            return self
-        training = self.rows.part != HELD_OUT
-        for score in (np.abs(self.surprise), self.influence, self.leverage):
-            if len(self) <= EXTREMES or score.any():
-                count = min(EXTREMES, len(self))
-                kept[np.argpartition(score * training, -count)[-count:]] = True
+        _keep_extremes(kept, self.rows.part, self.residuals, self.leverage)
         for values in (self.fitted, self.rows.response, self.residuals):
-            kept[[values.argmin(), values.argmax()]] = True
+            kept[values.argmin()] = kept[values.argmax()] = True
         return self[np.flatnonzero(kept)]
+
+
+@compiled()
+def _keep_extremes(kept: Mask, parts: Codes, residuals: Floats, leverage: Floats) -> None:
+    """Mark the training rows that are highest in `surprise`, in `influence` and in leverage."""
+    scores, places = np.zeros((3, EXTREMES)), np.zeros((3, EXTREMES), np.int64)  # falling
+    for i in range(len(kept)):
+        inflation = (parts[i] != HELD_OUT) / max(1 - leverage[i], _SMALLEST_SLACK)
+        surprise = residuals[i] ** 2 * inflation
+        own = surprise, surprise * leverage[i] * inflation, leverage[i]
+        for kind in range(3):
+            slot = EXTREMES - 1
+            if own[kind] > scores[kind, slot]:
+                while slot and own[kind] > scores[kind, slot - 1]:
+                    scores[kind, slot], places[kind, slot] = (
+                        scores[kind, slot - 1],
+                        places[kind, slot - 1],
+                    )
+                    slot -= 1
+                scores[kind, slot], places[kind, slot] = own[kind], i
+    for kind in range(3):
+        for slot in range(EXTREMES):
+            kept[places[kind, slot]] |= scores[kind, slot] > 0
 
 
 class ReportSample(Stored):

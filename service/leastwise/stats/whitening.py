@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from leastwise.arrays import Codes, Floats
+from leastwise.arrays import Codes, Floats, compiled
 from leastwise.fields import Matrix, Stored, Vector, require
 
 
@@ -26,16 +26,24 @@ class Whitening(Stored):
     @cached_property
     def _with_unseen_group(self) -> tuple[Floats, Floats]:
         """Group −1 stands at the others' mean, and is as uncertain as the smallest of them."""
-        means = np.vstack([self.means, self.means.mean(axis=0)])
-        return means, np.append(self.mean_variances, self.mean_variances.max())
+        centres = np.vstack([self.means, self.means.mean(axis=0)]) @ self.inverse
+        return centres, np.append(self.mean_variances, self.mean_variances.max())
 
     def apply(self, design: Floats, groups: Codes) -> tuple[Floats, Floats]:
         """The rows' coordinates, and the variance of each one's fitted value, over σ²."""
-        if len(self.means) == 1:
-            coordinates = design @ self.inverse
-            coordinates -= self.means[0] @ self.inverse
-            of_mean = self.mean_variances[0]
-        else:
-            means, variances = self._with_unseen_group
-            coordinates, of_mean = (design - means[groups]) @ self.inverse, variances[groups]
-        return coordinates, of_mean + np.einsum("ij,ij->i", coordinates, coordinates)
+        centres, variances = self._with_unseen_group
+        coordinates = design @ self.inverse
+        return coordinates, _centre(coordinates, centres, variances, groups)
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _centre(coordinates: Floats, centres: Floats, variances: Floats, groups: Codes) -> Floats:
+    """Subtract each row's centre in place, and add its squared length to its group's variance."""
+    totals = np.empty(len(groups))
+    for i, group in enumerate(groups):
+        row, centre, total = coordinates[i], centres[group], variances[group]
+        for j in range(len(row)):
+            row[j] -= centre[j]
+            total += row[j] * row[j]
+        totals[i] = total
+    return totals

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.arrays import Codes, Floats, Indices
+from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, quote, quote_all
 from leastwise.tables.dates import days_of
 from leastwise.tables.labels import codes_of, levels_of
@@ -100,12 +101,15 @@ class SeriesTable(Table):
         )
         # By blocks, so that no third copy of the table is ever made.
         step = max(_BLOCK_CELLS // len(columns), 1024)
-        for start in range(0, self.n_rows, step):
-            block = matrix[start : start + step]
-            block[:] = frame.slice(start, step).to_numpy(order="c")
-            if np.isinf(block).any():
-                row, index = np.argwhere(np.isinf(block))[0]
-                raise self._refusal(names[index], start + int(row), "is not a finite number")
+
+        def fill(start: int) -> bool:
+            block = frame.slice(start, step).to_numpy()
+            matrix[start : start + step] = block
+            return bool(np.isinf(block).any())
+
+        if sum(in_parallel(fill, range(0, self.n_rows, step))):
+            row, index = np.argwhere(np.isinf(matrix))[0]
+            raise self._refusal(names[index], int(row), "is not a finite number")
         return matrix
 
     def levels(self, column: Column) -> list[str]:
