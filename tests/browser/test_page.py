@@ -87,6 +87,23 @@ def test_errors_appear_beside_their_cause(page, api, tmp_path):
         assert message in text_of(page, "#fit-problem")
 
 
+def test_a_file_can_be_dropped(page, api):
+    page.goto(api.url)
+    dragged = page.evaluate_handle(
+        """text => {
+          const transfer = new DataTransfer();
+          transfer.items.add(new File([text], "a.csv"));
+          return transfer;
+        }""",
+        "day,y\n2024-01-01,1\n2024-01-03,2\n2024-01-05,3",
+    )
+    page.locator("#drop").dispatch_event("drop", {"dataTransfer": dragged})
+    fit(page, "dropped")
+    page.locator("#inputs").get_by_label("day").fill("2024-01-04")
+    press(page, "Predict")
+    assert text_of(page, "#prediction strong") == "2.5"
+
+
 def test_a_fit_can_be_cancelled(page, api):
     open_example(page, api)
     page.get_by_text("More options").click()

@@ -18,7 +18,7 @@ from leastwise.tables.memory import table_from_arrays
 from leastwise.tables.table import Column
 
 LEVEL = 0.95
-_MOST_LEVELS = 12
+_MOST_LEVELS = 24
 _MULTIPLICATIONS = 2e8  # for all the curves: a kernel with many vectors gets coarser ones
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.arrays import Floats
 from leastwise.models.model import Model
-from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer
+from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer, Scale
 from leastwise.report.curves import LEVEL, Curve, trace
 from leastwise.report.points import Points, on_fitted_scale, tube_of
 from leastwise.report.terms import strongest_features
@@ -59,10 +59,16 @@ def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
         heights = points.sample.actual if alone else _partial_residuals(points, curve, values)
         layers += points.dots(values, heights, mark_support=True)
     layers.append(Layer("line", "fit", grid, curve.predicted, label="Prediction"))
-    x = Axis(short(name), "log" if name in layout.logged else "linear")
-    x = replace(x, scale="date") if curve.column.type == "date" else x
+    x = Axis(short(name), "log" if name in layout.logged else _scale_of(curve))
     y = Axis(short(model.target), "log" if layout.log_target else "linear")
     return Chart(short(name), x, y, layers, wide=alone)
+
+
+def _scale_of(curve: Curve) -> Scale:
+    if curve.column.type == "date":
+        return "date"
+    low, high = curve.grid[[0, -1]]
+    return "count" if low % 1 == high % 1 == 0 and high - low > 1 else "linear"
 
 
 def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
@@ -77,6 +83,8 @@ def _level_bars(model: Model, curve: Curve) -> Bars:
     labels = next(c.labels for c in categories if c.column.name == curve.column.name)
     rows = np.column_stack([curve.grid, curve.predicted, curve.lower, curve.upper]).tolist()
     bars = [Bar(labels[int(code)], value, lower, upper) for code, value, lower, upper in rows]
+    if all(bar.label.isdecimal() for bar in bars):  # hour 2 before hour 10
+        bars.sort(key=lambda bar: len(bar.label))
     caption = f"Prediction and {LEVEL:.0%} interval." * bool(np.isfinite(curve.lower).all())
     if len(bars) < len(labels):
         caption += f" The {len(bars)} commonest of {len(labels):,} levels."

@@ -78,8 +78,10 @@ def _frame(axes: Axes, chart: Chart, width: int, height: int) -> None:
     xs = [chart.x.place(layer.x) for layer in chart.layers]
     ys = [chart.y.place(values) for layer in chart.layers for values in (layer.y, layer.top)]
     x_limits, y_limits = _limits(xs), _limits([*ys, chart.y.place(chart.y_covers)])
-    axes.set_xticks(*_ticks(chart.x.scale, *x_limits, most=width // 65))
-    places, labels = _ticks(chart.y.scale, *y_limits, most=6)
+    places, labels = _ticks(chart.x.scale, *x_limits, most=width // 55)
+    every = 1 + _DIGIT_WIDTH * sum(len(label) + 2 for label in labels) // width  # so none overlap
+    axes.set_xticks(places[::every], labels[::every])
+    places, labels = _ticks(chart.y.scale, *y_limits, most=7)
     axes.set_yticks(places, labels)
     axes.set(xlim=x_limits, ylim=y_limits)
     left = 8 + _DIGIT_WIDTH * max([4, *map(len, labels)])
@@ -105,7 +107,8 @@ def _ticks(scale: Scale, low: float, high: float, most: int) -> tuple[list[float
     if scale == "log" and not whole and high < 300:
         values = _within(locator.tick_values(10**low, 10**high), 10**low, 10**high)
         if high - low > 0.7:  # evenly spaced values would crowd the far end
-            values = [s * 10.0**p for p in range(math.floor(low), math.ceil(high)) for s in (1, 3)]
+            steps = (1, 2, 5) if high - low < 1.5 else (1, 3)
+            values = [s * 10.0**p for p in range(math.floor(low), math.ceil(high)) for s in steps]
             values = _within(values, 10**low, 10**high)
         return np.log10(values).tolist(), _labels(values)
     places = _within(locator.tick_values(low, high), low, high)

@@ -31,8 +31,8 @@ def _against_actual(points: Points) -> Chart:
     layers = points.dots(sample.actual, sample.predicted)
     out_of_fold = np.array(sample.out_of_fold, np.float64)
     if not points.test.any() and np.isfinite(out_of_fold).any():
-        label = "The same row, predicted out of fold"
-        layers.insert(0, Layer("dots", "fold", sample.actual, out_of_fold, label=label))
+        label = "The same row, held out by cross-validation"
+        layers.append(Layer("dots", "held", sample.actual, out_of_fold, label=label))
     ends = [sample.actual.min(), sample.actual.max()]
     return Chart(
         "Predicted against actual",

@@ -113,5 +113,7 @@ def _path(model: Model) -> Chart | None:
         Axis("Coefficient × the term's standard deviation"),
         [*others, *named, _chosen(model, "alpha")],
         "A stronger penalty shrinks the coefficients."
+        + " Raw powers and products offset each other, so some may grow first."
+        * blueprint.layout.has_products
         + f" The {len(ranked)} strongest are drawn." * (len(ranked) < len(spreads)),
     )

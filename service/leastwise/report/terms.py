@@ -10,7 +10,7 @@ from leastwise.report.charts import Bar, Bars
 from leastwise.report.wording import response_name
 from leastwise.stats.inference import TermInference
 
-_IN_EQUATION, _IN_CHART, _IN_TABLE = 12, 20, 100
+_IN_EQUATION, _IN_CHART, _IN_TABLE = 16, 20, 100
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ def terms_of(model: Model) -> Terms | None:
 
     bars = [Bar(listed[place].term, listed[place].effect) for place in ranked[:_IN_CHART]]
     caption = f"How far {response_name(model)} moves when a term rises by one standard deviation."
+    if predictor.blueprint.layout.has_products:
+        caption += " Powers and products are of the centred columns here."
     if len(bars) < len(listed):
         caption += f" The {len(bars)} strongest of {len(listed):,} terms."
     chart = Bars("Standardised effects", bars, caption, from_zero=True)

@@ -32,7 +32,7 @@ def setting(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return f"{value:.{4 if abs(value) < 1e4 else 7}g}"
     return short(", ".join(value) if isinstance(value, list) else str(value), 200)
 
 
