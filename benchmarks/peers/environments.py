@@ -1,0 +1,52 @@
+"""Each peer's own environment, installed on first use."""
+
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from benchmarks.setting import ROOT
+
+_SKLEARN = ["scikit-learn==1.9.1", "numpy==2.4.6", "scipy==1.17.1"]
+PACKAGES = {
+    "sklearn": [*_SKLEARN, "pandas==3.1.2", "fastapi==0.170.9", "uvicorn[standard]==0.58.0"],
+    "onedal": ["scikit-learn-intelex==2026.2.0", *_SKLEARN],
+    "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1", "httptools==0.9.0", *_SKLEARN],
+}
+
+
+@cache
+def python_of(peer: str) -> Path | None:
+    """None if the peer can't be installed here."""
+    folder, packages = ROOT / ".bench" / peer, PACKAGES[peer]
+    python, record = folder / "bin" / "python", folder / "installed.txt"
+    if record.exists() and record.read_text().split() == packages:
+        return python
+    print(f"Installing {peer} in {folder}", file=sys.stderr)
+    install = [python, "-m", "pip", "install", "--quiet"]
+    # An old pip fails to resolve MLServer's dependencies.
+    for step in (
+        [sys.executable, "-m", "venv", folder],
+        [*install, "-U", "pip"],
+        install + packages,
+    ):
+        if (ended := subprocess.run(step, capture_output=True, text=True)).returncode:
+            print(f"Skipping {peer}: {ended.stderr[-500:]}", file=sys.stderr)
+            return None
+    record.write_text("\n".join(packages))
+    return python
+
+
+@cache
+def glmnet_version() -> str | None:
+    if not shutil.which("Rscript"):
+        return None
+    script = 'cat(format(packageVersion("glmnet")), if (requireNamespace("doMC")) "with doMC")'
+    ended = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
+    return ended.stdout.strip() or None
+
+
+def versions() -> list[str]:
+    pins = [own[0].replace("==", " ") for own in PACKAGES.values()]
+    return pins + ([f"glmnet {glmnet_version()}"] if glmnet_version() else [])
