@@ -18,7 +18,8 @@ ENV PATH=/opt/leastwise/bin:$PATH \
     LEASTWISE_DATA_DIR=/data
 USER leastwise
 # Kernels are compiled for this machine's processor. On another kind, the first start compiles again.
-RUN leastwise compile
+# matplotlib lists its fonts once, too.
+RUN leastwise compile && python -c "import matplotlib.figure"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=120s CMD ["python", "-c", "import os, urllib.request; urllib.request.urlopen(f\"http://127.0.0.1:{os.environ['LEASTWISE_PORT']}/health/ready\")"]

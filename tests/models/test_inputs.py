@@ -20,6 +20,11 @@ def test_terms_are_ordered_and_never_share_a_name():
     assert list(fit(data, y, degree=2).coefficients) == names
 
 
+def test_numeric_levels_are_ordered_by_value():
+    model = fit({"hour": [10, 2, -1, 2.5] * 3}, np.arange(12.0), categorical=["hour"])
+    assert list(model.coefficients) == ["hour[2]", "hour[2.5]", "hour[10]"]
+
+
 def test_gaps():
     data = {"a": [1, None, 3, 4, 8, 2], "town": ["x", "y", None, "x", "y", "x"]}
     y = [1, 2, 3, 4, 6, None]

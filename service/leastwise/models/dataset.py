@@ -1,6 +1,7 @@
 """The rows of a fit, wherever they are, and the one way to pass over them."""
 
 import operator
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,8 @@ from leastwise.tables.table import Table
 
 Result = TypeVar("Result")
 
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+
 
 @dataclass(frozen=True)
 class Census:
@@ -30,10 +33,16 @@ class Census:
 
 def count_rows(table: Table, schema: Schema, first_row: int = 0) -> tuple[Rows, Census]:
     """Read a table, with codes by its own levels. The group's levels come last in the census."""
-    levels = [sorted(table.levels(column)) for column in schema.labelled]
+    levels = [in_order(table.levels(column)) for column in schema.labelled]
     rows, dropped = schema.read(table, list(map(codes_of, levels)), first_row)
     sizes = np.bincount(rows.part, minlength=len(levels[-1])) if schema.group else np.zeros(0, int)
     return rows, Census(len(rows), dropped, levels, sizes)
+
+
+def in_order(levels: Iterable[str]) -> list[str]:
+    """Sorted as text or, if every one is a number, by value: hour 2 comes before hour 10."""
+    ordered = sorted(levels)
+    return sorted(ordered, key=float) if all(map(_NUMBER.fullmatch, ordered)) else ordered
 
 
 def codes_of(levels: list[str]) -> dict[str, int]:

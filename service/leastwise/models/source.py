@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, counted
 from leastwise.features.rows import Rows, Schema
-from leastwise.models.dataset import Census, Dataset, add_up, codes_of, count_rows, cut
+from leastwise.models.dataset import Census, Dataset, add_up, codes_of, count_rows, cut, in_order
 from leastwise.models.options import SourceOption
 from leastwise.models.supervision import Supervision
 from leastwise.tables.source import Piece, open_source
@@ -98,8 +98,8 @@ class InFiles(Dataset):
                 group_sizes.update(dict(zip(census.levels[-1], census.group_sizes, strict=True)))
             supervision.reserve_memory(200 * sum(map(len, levels)))
             supervision.progress(done / len(pieces))
-        ordered = list(map(sorted, levels))
-        sizes = np.array([group_sizes[label] for label in sorted(group_sizes)], np.int64)
+        ordered = list(map(in_order, levels))
+        sizes = np.array([group_sizes[label] for label in in_order(group_sizes)], np.int64)
         reading = _Reading(schema, list(map(codes_of, ordered)))
         return cls(Census(kept, dropped, ordered, sizes), places, reading, run, supervision)
 

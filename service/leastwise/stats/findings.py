@@ -51,8 +51,8 @@ def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding 
         advice = "algorithm=ridge or lasso" + ", or a lower `degree`" * (setting.degree > 1)
     return Finding(
         code="overfit",
-        message=f"The error is {np.sqrt(held_out.mse):.3g} on rows that the model did not see, "
-        f"against {np.sqrt(train.mse):.3g} on those it did. Try {advice}.",
+        message=f"The error is {_rmse(held_out)} on rows that the model did not see, "
+        f"against {_rmse(train)} on those it did. Try {advice}.",
     )
 
 
@@ -60,7 +60,7 @@ def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
     if pattern is None:
         return None
     what = f"The residuals bend along {_along(pattern)}"
-    advice = f"degree={setting.degree + 1}, degree=auto or algorithm=svr"
+    advice = "a higher `degree` (degree=auto finds it) or algorithm=svr"
     if len(pattern.columns) == 2:
         first, second = pattern.columns
         what = f"The effect of {quote(first)} depends on {quote(second)}"
@@ -132,7 +132,7 @@ def outliers(training: Scored, sse: float, df: int, count: int, setting: Setting
     beyond = np.flatnonzero(studentised > -special.stdtrit(left, 0.0005 / count))
     flagged = order[: beyond.max(initial=-1) + 1]
     share = (training.residuals[flagged] ** 2).sum() / sse
-    if share < 0.01:
+    if share < 0.02:
         return None
     worst = flagged[:5]
     rows = ", ".join(map(str, training.rows.index[worst]))
@@ -159,6 +159,10 @@ def collinear(names: list[str], inflation: Floats) -> Finding | None:
         f"(variance inflation up to {inflation[order[0]]:,.0f}). Predictions are sound, but such "
         "coefficients are unstable. List one in `exclude`, or try algorithm=ridge.",
     )
+
+
+def _rmse(errors: ErrorSums) -> str:
+    return f"{float(f'{errors.mse**0.5:.3g}'):,.12g}"
 
 
 def _along(pattern: Pattern) -> str:
