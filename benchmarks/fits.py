@@ -75,7 +75,11 @@ class Problem:
         if python is None:
             return None
         folder, by_column = self.setting.folder, "Lasso" in name or "ElasticNet" in name
-        job = {"estimator": name, "params": params, "order": "F" if by_column else "C"}
+        job: dict[str, Any] = {
+            "estimator": name,
+            "params": params,
+            "order": "F" if by_column else "C",
+        }
         job |= {"budget": self.setting.budget, "predicts": predicts, "model_file": model_file}
         (folder / "job.json").write_text(json.dumps(job, default=str))
         np.save(folder / "X.npy", self.X)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,7 @@ def california(setting: Setting) -> Iterator[Row]:
 def _rows(data: str, problem: Problem, predicts: bool) -> Iterator[Row]:
     X, y = problem.X, problem.y
     kernel = Kernel("rbf", 1 / X.shape[1])
-    options = {"C": _C, "epsilon": _EPSILON, "gamma": kernel.gamma}
+    options: dict[str, Any] = {"C": _C, "epsilon": _EPSILON, "gamma": kernel.gamma}
     ours = problem.leastwise(algorithm="svr", **options)
     function = ours.model and ours.model.predictor.function
     assert isinstance(function, KernelExpansion)
@@ -53,7 +54,7 @@ def _rows(data: str, problem: Problem, predicts: bool) -> Iterator[Row]:
     def negated_dual(fit: Fit) -> float:
         beta, vectors = np.asarray(fit.weights), X[fit.support]
         curvature = beta @ kernel_sums(kernel, vectors, vectors, beta)
-        return curvature / 2 + _EPSILON * np.abs(beta).sum() - y[fit.support] @ beta
+        return float(curvature / 2 + _EPSILON * np.abs(beta).sum() - y[fit.support] @ beta)
 
     def check(ours: Fit, theirs: Fit) -> Agreement:
         return no_worse("dual objective", negated_dual(ours), negated_dual(theirs), 1e-5)

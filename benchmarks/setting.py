@@ -35,7 +35,7 @@ class Setting:
 
 
 def standardized(values: Floats) -> Floats:
-    return (values - values.mean(axis=0)) / values.std(axis=0)
+    return np.asarray((values - values.mean(axis=0)) / values.std(axis=0))
 
 
 def linear_data(n: int, p: int, used: int | None = None) -> tuple[Floats, Floats]:

@@ -43,8 +43,10 @@ def lasso(setting: Setting) -> Iterator[Row]:
         return LassoPath(summary, 1.0, positive, _LASSO_TOL, 100_000).solve(np.array([0.01]))
 
     for problem, target in zip(_tall_problems(setting), (2, 1), strict=True):
-        ours, tuned = _solved(problem, solve), {"precompute": True, "copy_X": False}
-        theirs = problem.estimator(LINEAR + "Lasso", alpha=0.01, tol=_LASSO_TOL, **tuned)
+        ours = _solved(problem, solve)
+        theirs = problem.estimator(
+            LINEAR + "Lasso", alpha=0.01, tol=_LASSO_TOL, precompute=True, copy_X=False
+        )
         work, check = f"Solver: lasso, {problem.shape}", partial(_predict_alike, problem, 1e-4)
         yield compared(work, target, ours, "scikit-learn", theirs, check)
 
@@ -62,14 +64,14 @@ def wide_lasso(setting: Setting) -> Iterator[Row]:
 
 
 def linear_svr(setting: Setting) -> Iterator[Row]:
-    problem, options = _medium_problem(setting), {"C": 1.0, "epsilon": 0.1}
+    problem, C, epsilon = _medium_problem(setting), 1.0, 0.1
 
     def objective(fit: Fit) -> float:
-        beyond = np.abs(problem.y - fit.predict(problem.X)) - options["epsilon"]
-        return np.dot(fit.weights, fit.weights) / 2 + options["C"] * np.maximum(beyond, 0).sum()
+        beyond = np.abs(problem.y - fit.predict(problem.X)) - epsilon
+        return float(np.dot(fit.weights, fit.weights) / 2 + C * np.maximum(beyond, 0).sum())
 
-    ours = problem.leastwise(algorithm="svr", kernel="linear", **options)
-    theirs = problem.estimator("sklearn.svm.LinearSVR", random_state=0, **options)
+    ours = problem.leastwise(algorithm="svr", kernel="linear", C=C, epsilon=epsilon)
+    theirs = problem.estimator("sklearn.svm.LinearSVR", random_state=0, C=C, epsilon=epsilon)
     work = f"Fit: linear SVR, {problem.shape}"
     yield compared(work, 10, ours, "`LinearSVR`", theirs, _by("objective", objective, 0))
 
@@ -103,8 +105,8 @@ def _cross_validated(
         alphas = [trial.params["alpha"] for trial in tuning.candidates]
         rivals = {"`RidgeCV`": partial(problem.estimator, LINEAR + "RidgeCV", alphas=alphas)}
     else:
-        name, own = ("LassoCV", {}) if l1_ratio == 1 else ("ElasticNetCV", {"l1_ratio": l1_ratio})
-        serial = partial(problem.estimator, LINEAR + name, cv=5, **own)
+        name = "LassoCV" if l1_ratio == 1 else "ElasticNetCV"  # whose l1_ratio is 0.5 too
+        serial = partial(problem.estimator, LINEAR + name, cv=5)
         rivals = {f"`{name}`, all cores": partial(serial, n_jobs=-1), f"`{name}`": serial}
     peer, theirs = fastest(rivals | {"`cv.glmnet`": partial(problem.cv_glmnet, l1_ratio)})
     work = f"Fit: {algorithm.replace('_', ' ')} by CV, {problem.shape}"

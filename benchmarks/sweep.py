@@ -123,7 +123,7 @@ def time_store(api: Service, count: int) -> Iterator[tuple[str, str]]:
     for copy in copies:
         Path(api.data_dir, "models", f"{copy.id}.json").write_bytes(copy.to_json())
     cold = (copy.id for copy in copies)
-    requests = {
+    requests: dict[str, Callable[[], httpx.Response]] = {
         "list a page": partial(api.http.get, "/models"),
         "search by name": partial(api.http.get, "/models?name=absent"),
         "predict, not loaded": lambda: send("/predict", model_id=next(cold)),

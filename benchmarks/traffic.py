@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ MEDIA_TYPES = {
     "arrow": "application/vnd.apache.arrow.stream",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
-_WRITERS = {
+_WRITERS: dict[str, Callable[[pl.DataFrame, io.BytesIO], object]] = {
     "csv": pl.DataFrame.write_csv,
     "tsv": lambda frame, file: frame.write_csv(file, separator="\t"),
     "jsonl": pl.DataFrame.write_ndjson,

@@ -24,10 +24,10 @@ def python_of(peer: str) -> Path | None:
     if record.exists() and record.read_text().split() == packages:
         return python
     print(f"Installing {peer} in {folder}", file=sys.stderr)
-    install = [python, "-m", "pip", "install", "--quiet"]
+    install = [str(python), "-m", "pip", "install", "--quiet"]
     # An old pip fails to resolve MLServer's dependencies.
     for step in (
-        [sys.executable, "-m", "venv", folder],
+        [sys.executable, "-m", "venv", str(folder)],
         [*install, "-U", "pip"],
         install + packages,
     ):
