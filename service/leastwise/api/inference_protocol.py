@@ -19,15 +19,14 @@ from leastwise.api.routes import health
 from leastwise.api.service import Service, is_small_work, service_of, while_connected
 from leastwise.api.spool import size_of
 from leastwise.api.tensors import (
-    BINARY,
     JSON_LENGTH,
-    InferenceRequest,
     Message,
+    describe_messages,
     read_message,
     table_of,
     write_message,
 )
-from leastwise.api.upload import EXPANSION, JSON, Decoder, Upload
+from leastwise.api.upload import EXPANSION, Decoder, Upload
 from leastwise.api.validation import read_options
 from leastwise.api.workers.child import Context
 from leastwise.errors import NotFound, TooLarge, quote
@@ -116,29 +115,7 @@ def _of_a_model(
     return route
 
 
-def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    """A schema with no references, and no defaults, which generated clients would send."""
-    if isinstance(schema, list):
-        return [_inlined(item, definitions) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
-    return {key: _inlined(item, definitions) for key, item in schema.items() if key != "default"}
-
-
-def _infer_spec() -> dict[str, Any]:
-    schema = InferenceRequest.model_json_schema()
-    definitions = schema.pop("$defs")
-    example = {"inputs": [{"name": "X", "datatype": "FP64", "shape": [1, 2], "data": [70, 3]}]}
-    binary = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
-    content = {JSON: {"schema": _inlined(schema, definitions), "example": example}, **binary}
-    return {
-        "requestBody": {"required": True, "content": content},
-        "responses": {"200": {"content": binary}},
-    }
-
-
-@_of_a_model("POST", "/infer", InferenceReply, **_infer_spec())
+@_of_a_model("POST", "/infer", InferenceReply, **describe_messages())
 async def infer(request: Request) -> Response:
     """Predict from one [n, p] tensor, or from a tensor for each column."""
     service, json_length = service_of(request), request.headers.get(JSON_LENGTH)

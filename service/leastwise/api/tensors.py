@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 from starlette.responses import Response
 
 from leastwise.api.replies import json_reply
+from leastwise.api.upload import JSON
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid, Unreadable, counted, quote
 from leastwise.models.model import to_json
@@ -87,6 +88,7 @@ def read_message(content: bytes, json_length: str | None, max_cells: int) -> Mes
     return Message(request, memoryview(content)[end:])
 
 
+@np.errstate(invalid="ignore")  # a signalling NaN is a gap like any other
 def table_of(message: Message, features: list[str], max_cells: int) -> Table:
     """A lone tensor is matched by position, unless it is a column with a feature's name."""
     tensors, cells = message.request.inputs, _read_cells(message)
@@ -202,3 +204,26 @@ def write_message(
     if not binary:
         return json_reply(head)
     return Response(b"".join([head, *binary]), 200, {JSON_LENGTH: str(len(head))}, BINARY)
+
+
+def describe_messages() -> dict[str, Any]:
+    """For OpenAPI: the request, and the binary form of the reply."""
+    schema = InferenceRequest.model_json_schema()
+    definitions = schema.pop("$defs")
+    example = {"inputs": [{"name": "X", "datatype": "FP64", "shape": [1, 2], "data": [70, 3]}]}
+    binary = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
+    content = {JSON: {"schema": _inlined(schema, definitions), "example": example}, **binary}
+    return {
+        "requestBody": {"required": True, "content": content},
+        "responses": {"200": {"content": binary}},
+    }
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """A schema with no references, and no defaults, which generated clients would send."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    return {key: _inlined(item, definitions) for key, item in schema.items() if key != "default"}
