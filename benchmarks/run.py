@@ -6,6 +6,7 @@ Fails if any answers differ. A missed target is only reported.
 """
 
 import argparse
+import gc
 import os
 import platform
 import sys
@@ -74,6 +75,7 @@ def main() -> None:
     use_native_blas()
     single_threaded_blas()
     warm_up()
+    gc.freeze()  # as the service does once it is warm
     print(*HEADER, sep="\n")
     for name in arguments.names or BENCHMARKS:
         lines = []

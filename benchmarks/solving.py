@@ -40,7 +40,7 @@ def ridge(setting: Setting) -> Iterator[Row]:
 def lasso(setting: Setting) -> Iterator[Row]:
     def solve(summary: Summary) -> LinearFits:
         positive = np.zeros(summary.width, np.bool_)
-        return LassoPath(summary, 1.0, positive, _LASSO_TOL, 100_000).solve(np.array([0.01]))
+        return LassoPath(summary, 1.0, positive, 100_000).solve(np.array([0.01]), _LASSO_TOL)
 
     for problem, target in zip(_tall_problems(setting), (2, 1), strict=True):
         ours = _solved(problem, solve)

@@ -34,7 +34,10 @@ def expect(reply, status=200):
 def refusal(reply, status=422):
     """The detail of a short problem reply."""
     problem = expect(reply, status)
-    assert reply.headers["content-type"] == "application/problem+json"
+    of_protocol = reply.url.path.startswith("/v2")
+    assert reply.headers["content-type"] == "application/" + (
+        "json" if of_protocol else "problem+json"
+    )
     assert problem["status"] == status
     assert len(reply.content) < 10_000
     return problem["detail"]

@@ -109,6 +109,7 @@ CROSSED = ["area:town", "roof:town", "plot:roof"]
         {"algorithm": "lasso", "alpha": 3, "interactions": ["area:rooms", "area:town"]},
         {"log": ["area", "plot", "y"], "categorical": ["rooms"]},
         {"pca": 3, "degree": 2},
+        {"max_levels": 1, "interactions": ["town:roof"]},
         {"fit_intercept": False, "exclude": ["sold"]},
         {"algorithm": "svr", "kernel": "linear"},
     ],

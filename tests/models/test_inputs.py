@@ -133,13 +133,3 @@ def test_limits_are_checked_before_the_work():
         *correlated(0, 2000, 30), degree=2, supervision=Supervision(reserve_memory=estimates.append)
     )
     assert max(estimates) > 8 * 2000 * 495
-
-
-@pytest.mark.parametrize("algorithm", ["ols", "ridge", "lasso"])
-def test_thousands_of_levels_are_fitted_exactly_in_little_memory(algorithm):
-    estimates = []
-    supervision = Supervision(reserve_memory=estimates.append)
-    model = fit(*mixed(0, n=40_000, levels=4000), algorithm=algorithm, supervision=supervision)
-    assert len(model.coefficients) > 3990
-    assert model.metrics.cv.rmse < 1.2
-    assert max(estimates) < 50e6

@@ -13,7 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.svm import SVR
 
 from leastwise.errors import Invalid
-from leastwise.models import study
+from leastwise.models import levels
 from tests.fitting import correlated, fit, mixed, predict, prediction, slopes, warnings_of
 
 EXACT = {"tol": 1e-13, "max_iter": 10**6}
@@ -165,7 +165,7 @@ def test_a_category_fitted_as_groups_gives_the_same_model_as_its_columns(options
     data, y = mixed(0, n=900, levels=150)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     grouped = fit(data, y, weights, **options)
-    monkeypatch.setattr(study, "_LEVELS_WORTH_GROUPING", 1000)
+    monkeypatch.setattr(levels, "_WORTH_GROUPING", 1000)
     dense = fit(data, y, weights, **options)
     assert grouped.predictor.blueprint.layout.grouped
     assert not dense.predictor.blueprint.layout.grouped

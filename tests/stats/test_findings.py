@@ -1,11 +1,14 @@
 """Findings are raised where they are true, and seldom where they are not."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tests.fitting import correlated, findings_of, fit, mixed
 
-CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}]
+CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}, {"algorithm": "svr"}]
+CLEAN += [{"cv_strategy": "time"}, {"algorithm": "lasso", "alpha": 1}]
 
 
 @pytest.mark.parametrize("options", CLEAN, ids=str)
@@ -48,6 +51,35 @@ def test_a_fault_is_named_with_its_column_and_remedy(code, column, advice, noise
     finding = findings_of(model)[code]
     assert finding.column == column
     assert advice in finding.message
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_wild_value_accuses_no_other_row(seed):
+    X, y = correlated(seed)
+    y[5] = 1000
+    found = findings_of(fit(X, y))
+    assert found["outliers"].message.startswith("1 row far from the fit (the worst: 5)")
+    assert "heteroscedastic" not in found
+
+
+def test_outliers_do_not_hide_one_another():
+    X, y = correlated(0)
+    y[::20] += 40
+    assert findings_of(fit(X, y))["outliers"].message.startswith("10 rows")
+
+
+def test_many_small_levels_are_not_unequal_spread():
+    assert not findings_of(fit(*mixed(0, n=30_000, levels=6000)))
+
+
+@pytest.mark.parametrize("other", ["a", "shift"])
+def test_an_interaction_with_a_category_is_named_until_it_is_fitted(other):
+    data, y = mixed(0, n=1000)
+    data["shift"] = np.array(["day", "night"])[np.arange(1000) % 2]
+    y += 3 * (data["town"] == "t001") * (data["a"] if other == "a" else data["shift"] == "day")
+    pair = re.search(r"interactions=(\w+:\w+)", findings_of(fit(data, y))["nonlinear"].message)[1]
+    assert set(pair.split(":")) == {"town", other}
+    assert not findings_of(fit(data, y, interactions=[pair]))
 
 
 def test_unequal_spread_between_levels():

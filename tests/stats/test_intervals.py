@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from leastwise.errors import Invalid
-from tests.fitting import correlated, fit, prediction
+from tests.fitting import correlated, fit, mixed, prediction
 
 NOISES = {
     "even": lambda rng, mean: rng.normal(size=len(mean)),
@@ -54,6 +54,21 @@ def test_exact_intervals_of_a_logged_target(kind):
     wanted = sm.OLS(y, design).fit().get_prediction(design).conf_int(kind == "prediction", 0.2)
     reply = prediction(fit(X, np.exp(y), log=["y"]), X, interval=0.8, interval_type=kind)
     assert_allclose(np.c_[reply.lower, reply.upper], np.exp(wanted))
+
+
+@pytest.mark.parametrize("algorithm", ["ols", "ridge", "svr"])
+@pytest.mark.parametrize("column", ["a", "town"])
+def test_an_interval_allows_for_a_value_that_was_averaged(algorithm, column):
+    data, y = mixed(1, n=1500, levels=20)
+    model = fit(data, y, algorithm=algorithm, cv=5)
+    reply = prediction(model, data | {column: [None] * len(y)}, interval=0.9, unseen="average")
+    assert np.mean((reply.lower <= y) & (y <= reply.upper)) == pytest.approx(0.9, abs=0.05)
+
+
+def test_turning_diagnostics_off_leaves_the_intervals_alone():
+    X, y = simulate(0, 1500, "growing")
+    on, off = (prediction(fit(X, y, diagnostics=d), X, interval=0.9) for d in (True, False))
+    assert_allclose(off.upper, on.upper)
 
 
 def test_an_interval_that_cannot_be_given_says_what_to_do():

@@ -191,3 +191,20 @@ def test_names_match_where_that_is_unambiguous():
         table.find("Ab")
     with pytest.raises(Invalid, match="only 'Price'"):
         table.numbers([Column(name=name, type="number") for name in ("price", "PRICE")])
+
+
+def test_a_comma_separated_row_casts_doubt_on_a_trained_decimal_comma():
+    trained = read("x;y\n900,5;1\n1500,5;2\n").infer("x")
+    assert values(read("x\n1.234\n"), trained) == values(read("x;k\n1.234;1\n"), trained) == [1234]
+    with pytest.raises(Invalid, match="`decimal`"):
+        values(read("x,k\n1.234,1\n"), trained)
+
+
+def test_months_as_excel_shows_them():
+    assert values(column_of("Jan-70", "Feb-70", "Jan-00"), "x") == [0, 31, 10957]
+
+
+def test_a_year_that_could_be_in_either_century_is_refused():
+    with pytest.raises(Invalid, match=r"line 3.*'15/06/67'.*century"):
+        values(column_of("15/06/70", "15/06/67", ""), "x")
+    assert values(column_of("15/06/70", "15/06/2067", ""), "x") == [165, 35594, None]

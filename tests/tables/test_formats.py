@@ -160,3 +160,10 @@ def test_a_far_corner_is_too_large():
     book.save(file := io.BytesIO())
     with pytest.raises(TooLarge, match="LEASTWISE_MAX_CELLS"):
         read(file.getvalue(), "xlsx", max_cells=10**6)
+
+
+def test_text_in_a_sheet_with_decimal_commas_is_not_read_with_points():
+    sheet = workbook(one=[["x", "y"], ["1,5", "158.542"], ["3,25", "201.300"]])
+    with pytest.raises(Invalid, match=r"158\.542.*`decimal`"):
+        decoded(read(sheet, "xlsx"))
+    assert decoded(read(sheet, "xlsx", decimal=",")) == {"x": [1.5, 3.25], "y": [158542, 201300]}

@@ -20,7 +20,7 @@ from leastwise.api.spec import describe
 from leastwise.settings import Settings
 
 # These are served by the gateway itself: see `Gateway`. They are included below too.
-DIRECT_ROUTERS = [predict.router]
+DIRECT_ROUTERS = [predict.router, inference_protocol.router]
 
 
 def create_api(**options: Any) -> FastAPI:

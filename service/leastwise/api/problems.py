@@ -19,7 +19,6 @@ from leastwise.store.disk import CannotWrite
 
 log = logging.getLogger(__name__)
 
-MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[errors.LeastwiseError], int] = {
     errors.Unreadable: 400,
     refusals.Unauthorized: 401,
@@ -77,7 +76,12 @@ def problem_reply(error: BaseException, path: str, request_id: str, debug: bool)
     if path.startswith("/v2"):  # where Open Inference Protocol clients look
         fields["error"] = problem.detail
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
-    return Response(to_json(fields), problem.status, headers, MEDIA_TYPE)
+    return Response(to_json(fields), problem.status, headers, media_type_at(path))
+
+
+def media_type_at(path: str) -> str:
+    """KServe's client shows an error's text only if its type is plain JSON."""
+    return "application/json" if path.startswith("/v2") else "application/problem+json"
 
 
 def _problem(status: int, detail: str, faults: list[str]) -> Problem:

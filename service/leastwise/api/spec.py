@@ -67,7 +67,7 @@ def _completed(spec: Schema) -> Schema:
                 parameter["schema"] = _optional_only(parameter["schema"])
             if not is_open(path):
                 operation["security"] = [{}, {"key": []}]
-            _add_problems(operation, _statuses(method, path))
+            _add_problems(operation, path, _statuses(method, path))
     spec["paths"]["/fit"]["post"]["parameters"].append(_PREFER)
     spec["paths"]["/aliases/{name}"]["put"]["requestBody"] = _json_body(_reference("AliasTarget"))
     spec["paths"]["/models"]["post"]["requestBody"] = _json_body(
@@ -141,9 +141,9 @@ def _statuses(method: str, path: str) -> list[int]:
     return sorted(statuses + [409] * (method == "delete") + [507] * (method != "get"))
 
 
-def _add_problems(operation: Schema, statuses: list[int]) -> None:
+def _add_problems(operation: Schema, path: str, statuses: list[int]) -> None:
     meanings = {status: kind.__doc__ for kind, status in problems.STATUSES.items()}
-    content = {problems.MEDIA_TYPE: {"schema": _reference("Problem")}}
+    content = {problems.media_type_at(path): {"schema": _reference("Problem")}}
     replies = operation["responses"] | {
         str(status): {"description": meanings[status], "content": content} for status in statuses
     }

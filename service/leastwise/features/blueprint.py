@@ -1,6 +1,5 @@
 """The numbers that turn a layout's columns into a design matrix."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cached_property
@@ -92,16 +91,25 @@ class Blueprint(Stored):
         layout = self.layout
         slopes = list(map(number, self.factors.tolist()))
         constants = [-number(c) * s for c, s in zip(self.centres.tolist(), slopes, strict=True)]
-        for place, term in enumerate(layout.terms[: layout.width]):
-            expansion: dict[tuple[int, ...], Number] = {(): number(1)}
+        for place, (slope, constant) in enumerate(zip(slopes, constants, strict=True)):
+            yield from ((place + 1, place, slope), (0, place, constant))
+        for place in range(len(slopes), layout.width):
+            term = layout.terms[place]
+            shares: dict[tuple[int, ...], Number] = {(): number(1)}
             for column in term.numbers:
-                grown: dict[tuple[int, ...], Number] = defaultdict(lambda: number(0))
-                for powers, part in expansion.items():
-                    grown[(*powers, column)] += part * slopes[column]
-                    grown[powers] += part * constants[column]
-                expansion = grown
-            for monomial, share in expansion.items():
+                shares = _times_factor(shares, column, slopes[column], constants[column])
+            for monomial, share in shares.items():
                 yield layout.places.get(Term(monomial, term.levels), -1) + 1, place, share
+
+
+def _times_factor(
+    polynomial: dict[tuple[int, ...], Number], column: int, slope: Number, constant: Number
+) -> dict[tuple[int, ...], Number]:
+    """The polynomial times (slope × column + constant)."""
+    product = {(*monomial, column): share * slope for monomial, share in polynomial.items()}
+    for monomial, share in polynomial.items():
+        product[monomial] = product.get(monomial, 0) + share * constant
+    return product
 
 
 @compiled()

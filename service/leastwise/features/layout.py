@@ -1,7 +1,7 @@
 """Which columns a model reads, and the terms that it makes of them."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple, Self
@@ -13,25 +13,29 @@ from leastwise.arrays import Floats, Indices, Mask
 from leastwise.fields import Stored, require
 from leastwise.tables.table import Column
 
-GAP_LABEL = "(missing)"
+GAP_LABEL, RARE_LABEL = "(missing)", "(other)"
 
 
 class Category(Stored):
+    """Codes run: each of `levels`, then one for all the `rare` ones, then one for the gap."""
+
     column: Column
     levels: list[str]
-    has_gaps: bool  # then the gap is one more level, after the others
+    rare: list[str]
+    has_gaps: bool
 
     @property
     def size(self) -> int:
-        return len(self.levels) + self.has_gaps
+        return len(self.levels) + bool(self.rare) + self.has_gaps
 
     @cached_property
     def labels(self) -> list[str]:
-        return [*self.levels, GAP_LABEL][: self.size]
+        return self.levels + [RARE_LABEL] * bool(self.rare) + [GAP_LABEL] * self.has_gaps
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        own = {level: code for code, level in enumerate(self.levels)}
+        return own | dict.fromkeys(self.rare, len(self.levels))
 
 
 class Term(NamedTuple):
@@ -68,7 +72,8 @@ class Layout(Stored):
         require(all(column.type != "category" for column in self.numbers), "not numeric")
         for category in self.categories:
             require(category.column.type == "category", "not a category")
-            require(category.size and len(category.codes) == len(category.levels), "bad levels")
+            distinct = len(category.codes) == len(category.levels) + len(category.rare)
+            require(category.size and distinct, "bad levels")
         numeric = {column.name for column in self.numbers}
         require(set(self.logged) <= numeric | {self.target.name}, "only numbers have logarithms")
         require(self.categories or not self.grouped, "no category to group by")
@@ -196,7 +201,7 @@ class Layout(Stored):
         numbers = [f"log({c.name})" if c.name in logged else c.name for c in self.numbers]
         names: dict[str, None] = {}
         for term in self.terms:
-            powers = Counter(term.numbers).items()
+            powers = ((place, term.numbers.count(place)) for place in dict.fromkeys(term.numbers))
             factors = [numbers[place] + f"^{power}" * (power > 1) for place, power in powers]
             for place, code in term.levels:
                 category = self.categories[place]

@@ -59,7 +59,7 @@ def _widened(training: Training, slopes: Floats) -> Floats:
     return widened
 
 
-def penalty_path(training: Training, options: FitOptions, tol: float) -> RidgePath | LassoPath:
+def penalty_path(training: Training, options: FitOptions) -> RidgePath | LassoPath:
     if options.algorithm == "ridge":
         return RidgePath(training.problem)
     positive = np.zeros(training.problem.width, np.bool_)
@@ -67,12 +67,12 @@ def penalty_path(training: Training, options: FitOptions, tol: float) -> RidgePa
         terms = training.blueprint.layout.terms
         positive[:] = [not terms[place].levels for place in training.basis.columns]
     max_iter = options.max_iter or _LASSO_MAX_ITER
-    return LassoPath(training.problem, options.lasso_share, positive, tol, max_iter)
+    return LassoPath(training.problem, options.lasso_share, positive, max_iter)
 
 
 def _ols(training: Training, options: FitOptions, _: Progress) -> Solution:
     if options.positive:
-        return linear_solution(training, penalty_path(training, options, 0).solve(np.zeros(1)))
+        return linear_solution(training, penalty_path(training, options).solve(np.zeros(1), 0))
     return linear_solution(training, training.least_squares.fits())
 
 
@@ -84,9 +84,9 @@ def _lasso(training: Training, options: FitOptions, _: Progress) -> Solution:
     alpha, tol = _given(options.alpha, 0), _given(options.tol, _LASSO_TOL)
     alphas = np.array([alpha])
     if training.problem.factored and alpha > 0:  # warm starts keep the working set small
-        approach = largest_correlation(training.problem) * 0.85 ** np.arange(1, 60)
+        approach = largest_correlation(training.problem) * 0.8 ** np.arange(1, 45)
         alphas = np.append(approach[approach > alpha], alpha)
-    fits = penalty_path(training, options, tol).solve(alphas).row(len(alphas) - 1)
+    fits = penalty_path(training, options).solve(alphas, tol).row(len(alphas) - 1)
     return linear_solution(training, fits, tol=tol, max_iter=options.max_iter or _LASSO_MAX_ITER)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leastwise.arrays import EPSILON
+from leastwise.arrays import EPSILON, Floats
 from leastwise.models.options import FitOptions
 from leastwise.models.predictor import Predictor
 from leastwise.models.scoring import Tally
@@ -21,12 +21,13 @@ from leastwise.stats.diagnostics import (
 )
 from leastwise.stats.inference import Regression
 from leastwise.stats.patterns import PatternSearch
-from leastwise.stats.residuals import HypothesisTest
+from leastwise.stats.residuals import HypothesisTest, ResidualShape
 from leastwise.stats.sample import REPORT_ROWS, ReportSample, Scored
 
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
 _MOST_TERMS = 2000  # for the checks whose cost grows with the cube of the terms
 _FEWEST_ROWS = 8
+_SWAMPED = 0.8  # outliers with this share of the error tilt the fit, which mimics unequal spread
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,11 @@ class Diagnosis:
         if tally.shape and self._has_residuals:
             statistics["durbin_watson"] = tally.shape.durbin_watson
             statistics["jarque_bera"] = tally.shape.jarque_bera()
-            unequal = None
             if regression and tally.auxiliary and self._cooks_unit:
-                statistics["breusch_pagan"] = unequal = tally.auxiliary.breusch_pagan()
+                statistics["breusch_pagan"] = self._breusch_pagan
                 statistics["reset"] = tally.auxiliary.reset(regression.intercept, regression.df)
                 statistics["influential"] = influential_rows(self._fitted_rows, self._cooks_unit)
-            found += self._residual_findings(unequal)
+            found += self._residual_findings(tally.shape)
         found.append(self._collinear())
         return Diagnostics.model_validate({"findings": list(filter(None, found)), **statistics})
 
@@ -72,6 +72,7 @@ class Diagnosis:
             is_linear=options.is_linear,
             classical_errors=options.has_inference and options.covariance == "classical",
             may_log_target=not layout.log_target and bool(self.sample.rows.target.min() > 0),
+            folds_in_time=options.cv_strategy == "time" and self.tally.cv.count > 0,
             target=layout.target.name,
         )
 
@@ -116,29 +117,62 @@ class Diagnosis:
             return regression.n_parameters * regression.variance
         return None
 
-    def _residual_findings(self, unequal: HypothesisTest | None) -> list[Finding | None]:
-        shape, count, setting = self.tally.shape, self.tally.train.count, self._setting
-        drawn = self._fitted_rows.drawn(
-            _SEARCHED_ROWS * self.sample.ticket.size // len(self._fitted_rows)
-        )
-        df = self.regression.df if self.regression else count - 1
-        if shape is None or min(len(drawn), df + 3) < _FEWEST_ROWS:
-            return []
-        layout, names = self.predictor.blueprint.layout, self._strongest[:_SEARCHED_COLUMNS]
+    @cached_property
+    def _breusch_pagan(self) -> HypothesisTest | None:
+        auxiliary = self.tally.auxiliary
+        return auxiliary.breusch_pagan() if auxiliary else None
+
+    @property
+    def _df(self) -> int:
+        return self.regression.df if self.regression else self.tally.train.count - 1
+
+    @cached_property
+    def _search(self) -> tuple[PatternSearch, Floats] | None:
+        """A search over random training rows, and their residuals; None if too few."""
+        count, layout = self.tally.train.count, self.predictor.blueprint.layout
+        drawn = self._fitted_rows.drawn(_SEARCHED_ROWS * (count + self.tally.test.count) // count)
+        drawn = drawn[np.flatnonzero(drawn.leverage < 0.999)]  # the others are fitted exactly
+        if min(len(drawn), self._df + 3) < _FEWEST_ROWS or not self._has_residuals:
+            return None
+        names = self._strongest[:_SEARCHED_COLUMNS]
         numbers = {column.name: place for place, column in enumerate(layout.numbers)}
-        codes = {category.column.name: place for place, category in enumerate(layout.categories)}
+        codes = {column.name: place for place, column in enumerate(layout.category_columns)}
         search = PatternSearch(
             {name: drawn.rows.numbers[:, numbers[name]] for name in names if name in numbers},
             drawn.fitted,
             {name: drawn.rows.codes[:, codes[name]] for name in names if name in codes},
         )
         residuals = drawn.surprise / np.sqrt(self.tally.sse / count)
-        spread = search.spread(residuals)
+        is_shrunk = self.options.is_penalised or self.options.positive or self.options.pca
+        return search, search.without_main_effects(residuals) if is_shrunk else residuals
+
+    @cached_property
+    def _outlying(self) -> tuple[Scored, float]:
+        """The outliers, and their share of the squared error."""
+        sse, count = self.tally.sse, self.tally.train.count
+        rows = findings.outlying_rows(self._fitted_rows, sse, self._df, count, self._setting)
+        return rows, float(rows.residuals @ rows.residuals) / sse
+
+    @cached_property
+    def heteroscedastic(self) -> Finding | None:
+        """The intervals depend on this, so it is asked even when diagnostics are off."""
+        if self._search is None or self._outlying[1] > _SWAMPED:
+            return None
+        (search, residuals), count = self._search, self.tally.train.count
+        # A kernel's errors grow towards both edges whatever the noise does, so only a trend counts.
+        pattern = search.spread(residuals, degree=2 if self.options.is_linear else 1)
+        n_terms = count - self._df - 1
+        return findings.heteroscedastic(pattern, self._breusch_pagan, n_terms, count, self._setting)
+
+    def _residual_findings(self, shape: ResidualShape) -> list[Finding | None]:
+        if self._search is None:
+            return []
+        (search, residuals), setting = self._search, self._setting
         robust = self.options.algorithm in ("huber", "svr")
         return [
-            findings.nonlinear(search.curve(residuals, layout.degree), setting),
-            findings.outliers(self._fitted_rows, self.tally.sse, df, count, setting),
-            findings.heteroscedastic(spread, unequal, count - df - 1, count, setting),
+            findings.nonlinear(search.curve(residuals, setting.degree), setting),
+            findings.outliers(*self._outlying, setting),
+            self.heteroscedastic,
             findings.autocorrelated(shape, setting),
             None if robust else findings.non_normal(shape, setting),
         ]

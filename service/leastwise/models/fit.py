@@ -24,7 +24,6 @@ from leastwise.models.splits import Split
 from leastwise.models.study import Study, block_size
 from leastwise.models.supervision import Supervision
 from leastwise.models.tuning import Candidate, tune
-from leastwise.stats.diagnostics import Diagnostics
 from leastwise.stats.inference import Inference, Regression, infer
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
 from leastwise.stats.sample import sample_size
@@ -35,7 +34,7 @@ from leastwise.tables.table import Table
 
 _LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
 _GENERAL_PARAMS = (
-    *("pca", "fit_intercept", "standardize", "missing"),
+    *("pca", "fit_intercept", "standardize", "missing", "max_levels"),
     *("test_size", "cv_strategy", "group", "seed"),
 )
 
@@ -69,7 +68,7 @@ def fit_dataset(
     tuning, solving, scoring = 0.2, 0.68, 0.7
     if options.needs_rows:
         tuning, solving, scoring = 0.02, 0.75 if split.n_folds else 0.05, 0.92
-    study = Study(dataset, schema, split, supervision.during(0, tuning))
+    study = Study(dataset, schema, split, options, supervision.during(0, tuning))
     candidate = tune(study, options, supervision.during(tuning, solving))
     options, training = candidate.options, candidate.training
     progress = supervision.during(solving, scoring).progress
@@ -99,11 +98,8 @@ class _Outcome:
 
     def model(self, warnings: list[Notice]) -> Model:
         options, tally, raw = self.candidate.options, self.tally, self.raw
-        diagnosis = None
-        if options.diagnostics and tally.sample:
-            parts = (self.candidate.training, self.predictor, tally, tally.sample, self.regression)
-            diagnosis = Diagnosis(options, *parts)
-        diagnostics = diagnosis.diagnostics() if diagnosis else None
+        parts = (self.candidate.training, self.predictor, tally, tally.sample, self.regression)
+        diagnosis = Diagnosis(options, *parts)
         inference = self._inference()
         named = zip(self.terms.names, [] if raw is None else raw[1:].tolist(), strict=False)
         return Model(
@@ -117,7 +113,7 @@ class _Outcome:
                 test=tally.test.metrics() if tally.test.count else None,
                 cv=tally.cv.metrics() if tally.cv.count else None,
             ),
-            features=describe_features(self.predictor),
+            features=describe_features(self.predictor.blueprint.layout),
             params=self._params(),
             intercept=None if raw is None else raw[0],
             coefficients=None if raw is None else {n: v for n, v in named if n is not None},
@@ -126,11 +122,11 @@ class _Outcome:
             tuning=self._tuning(),
             leaderboard=self.candidate.leaderboard,
             inference=inference,
-            diagnostics=diagnostics,
+            diagnostics=diagnosis.diagnostics() if options.diagnostics else None,
             predictor=self.predictor,
-            exact_intervals=self._exact_intervals(diagnostics) if inference else None,
+            exact_intervals=self._exact_intervals(diagnosis) if inference else None,
             conformal_intervals=self._conformal_intervals(),
-            sample=diagnosis.report_sample() if diagnosis else None,
+            sample=diagnosis.report_sample() if options.diagnostics else None,
         )
 
     @cached_property
@@ -184,21 +180,16 @@ class _Outcome:
         errors[1:][np.flatnonzero(aliased)] = np.nan
         return infer(regression, self.raw, errors, self.terms.names)
 
-    def _exact_intervals(self, diagnostics: Diagnostics | None) -> ExactIntervals | None:
+    def _exact_intervals(self, diagnosis: Diagnosis) -> ExactIntervals | None:
         assert self.regression
-        whitening, findings = self.regression.whitening, diagnostics.findings if diagnostics else []
-        if (
-            self.study.schema.weights
-            or any(finding.code == "heteroscedastic" for finding in findings)
-            or whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
-        ):
+        whitening = self.regression.whitening
+        is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
+        if self.study.schema.weights or is_large or diagnosis.heteroscedastic:
             return None
         sd = self.regression.variance**0.5
         return ExactIntervals(whitening=whitening, residual_sd=sd, df=self.regression.df)
 
     def _conformal_intervals(self) -> ConformalIntervals | None:
-        if self.tally.sample is None:
-            return None
         drawn = self.tally.sample.drawn(sample_size(len(self.study.schema.features)))
         return ConformalIntervals.calibrate(drawn.held_out, drawn.rows.response - drawn.held_out)
 
@@ -233,8 +224,9 @@ class _Outcome:
         options, training = self.candidate.options, self.candidate.training
         return [
             *notices.gaps(self.study, options),
+            *notices.rare_levels(self.study),
             *notices.aliased_terms(training, options, self.terms.reported),
-            *(notices.held_out_rows(self.study, self.tally.sample) if self.tally.sample else ()),
+            *notices.held_out_rows(self.study, self.tally.sample),
             *self.candidate.notices,
             *notices.solving(self.solution.report, options, training.summary.count),
         ]

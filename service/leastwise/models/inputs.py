@@ -1,6 +1,6 @@
 """Reads a table as a model's training table was read, and says what the model has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Inputs:
     codes: Codes
     warnings: list[Notice]
     rows_outside: int = 0
+    averaged: dict[str, Mask] = field(default_factory=dict)  # by column: the rows that were unseen
 
 
 def read_inputs(
@@ -93,7 +94,7 @@ def _check_levels(
     for place in np.flatnonzero((codes < 0).any(axis=0)):
         category, own = layout.categories[place], codes[:, place : place + 1]
         if category.has_gaps:
-            own[own == GAP] = len(category.levels)
+            own[own == GAP] = category.size - 1
         if not (unseen := (own < 0) & wanted).any():
             continue
         name = category.column.name
@@ -101,7 +102,7 @@ def _check_levels(
             what = "a gap, and training had none in" if own[unseen][0] == GAP else "not a level of"
             known = f"{quote(name)}, whose levels are {quote_all(category.levels)}"
             refuse_cell(table, [sent[place]], unseen, f"is {what} {known}. {_AVERAGE}")
-        inputs.warnings.append(_averaged(name, unseen))
+        _note_averaged(inputs, name, unseen)
 
 
 def _check_gaps(
@@ -119,19 +120,19 @@ def _check_gaps(
             message = f"Filled {counted(own.sum(), 'gap')} in {quote(name)} with the training mean."
             inputs.warnings.append(Notice(code="imputed", column=name, message=message))
         elif average:
-            inputs.warnings.append(_averaged(name, own))
+            _note_averaged(inputs, name, own)
         else:
             fault = f"is a gap, and training had none in {quote(name)}. {_AVERAGE}"
             refuse_cell(table, [sent[place]], own, fault)
 
 
-def _averaged(name: str, unseen: Mask) -> Notice:
-    return Notice(
-        code="unseen",
-        column=name,
-        message=f"{quote(name)} has a value that training did not in {counted(unseen.sum(), 'row')}"
-        f", first in row {unseen.argmax()}. The column's average effect was used.",
+def _note_averaged(inputs: Inputs, name: str, unseen: Mask) -> None:
+    inputs.averaged[name] = unseen[:, 0]
+    message = (
+        f"{quote(name)} has a value that training did not in {counted(unseen.sum(), 'row')}, "
+        f"first in row {unseen.argmax()}. The column's average effect was used."
     )
+    inputs.warnings.append(Notice(code="unseen", column=name, message=message))
 
 
 def _check_ranges(

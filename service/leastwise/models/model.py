@@ -9,6 +9,7 @@ import orjson
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_validator
 
 from leastwise.errors import Invalid, Notice, Unreadable, quote
+from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, require
 from leastwise.models.predictor import Linear, Predictor
 from leastwise.stats.diagnostics import Diagnostics
@@ -42,7 +43,9 @@ def new_identity() -> dict[str, Any]:
 class Feature(Stored):
     name: str
     type: Literal["number", "category", "date"]
-    levels: list[str] | None = _optional("A category's values, sorted.")
+    levels: list[str] | None = _optional(
+        "A category's values, sorted; any that share a term come last."
+    )
 
 
 class ModelMetrics(Stored):
@@ -153,7 +156,8 @@ class Model(ModelDescription):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         layout = self.predictor.blueprint.layout
-        require(self.features == describe_features(self.predictor), "features differ")
+        described = [(feature.name, feature.type, feature.levels) for feature in self.features]
+        require(described == _features_of(layout), "the features differ")
         require(self.target == layout.target.name, "the target differs")
         if exact := self.exact_intervals:
             shape = (layout.n_groups, layout.width)
@@ -163,13 +167,13 @@ class Model(ModelDescription):
         return self
 
 
-def describe_features(predictor: Predictor) -> list[Feature]:
-    layout = predictor.blueprint.layout
-    levels = {category.column.name: category.levels for category in layout.categories}
-    return [
-        Feature(name=column.name, type=column.type, levels=levels.get(column.name))
-        for column in layout.columns
-    ]
+def describe_features(layout: Layout) -> list[Feature]:
+    return [Feature(name=n, type=kind, levels=levels) for n, kind, levels in _features_of(layout)]
+
+
+def _features_of(layout: Layout) -> list[tuple[str, Any, list[str] | None]]:
+    levels = {own.column.name: own.levels + own.rare for own in layout.categories}
+    return [(column.name, column.type, levels.get(column.name)) for column in layout.columns]
 
 
 def to_json(value: Any) -> bytes:

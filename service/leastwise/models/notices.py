@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.arrays import Mask
 from leastwise.errors import Notice, counted, quote
-from leastwise.features.layout import GAP_LABEL
+from leastwise.features.layout import GAP_LABEL, RARE_LABEL
 from leastwise.features.rows import HELD_OUT
 from leastwise.models.model import SolverReport
 from leastwise.models.options import FitOptions
@@ -50,6 +50,19 @@ def gaps(study: Study, options: FitOptions) -> Iterator[Notice]:
         )
 
 
+def rare_levels(study: Study) -> Iterator[Notice]:
+    for category in study.levels.categories:
+        if category.rare:
+            yield Notice(
+                code="rare_levels",
+                column=category.column.name,
+                message=f"The {len(category.rare):,} rarest levels of "
+                f"{quote(category.column.name)} share the term {RARE_LABEL}, and "
+                f"{len(category.levels):,} have their own. Raise `max_levels` for more, at a cost "
+                "in time.",
+            )
+
+
 def aliased_terms(training: Training, options: FitOptions, reported: Mask) -> Iterator[Notice]:
     layout, summary = training.blueprint.layout, training.summary
     fitted = training.basis.places
@@ -62,8 +75,11 @@ def aliased_terms(training: Training, options: FitOptions, reported: Mask) -> It
                 "coefficients, so the model may fit them exactly and still predict badly. "
                 "Use algorithm=ridge or lasso.",
             )
+    dependent = "depends on the terms before it"
+    if layout.grouped:
+        dependent += f" and the levels of {quote(layout.categories[-1].column.name)}"
     for place in np.setdiff1d(np.flatnonzero(reported[: layout.width]), fitted):
-        why = "depends on the terms before it" if place in training.basis.places else "is constant"
+        why = dependent if place in training.basis.places else "is constant"
         yield Notice(
             code="aliased",
             column=layout.columns_of(layout.terms[place])[0],
@@ -86,7 +102,7 @@ def solving(report: SolverReport, options: FitOptions, n_rows: int) -> Iterator[
 def held_out_rows(study: Study, sample: Scored) -> Iterator[Notice]:
     split, rows = study.split, sample.rows
     for place in np.flatnonzero((rows.codes[rows.part == HELD_OUT] < 0).any(axis=0)).tolist():
-        name = study.categories[place].column.name
+        name = study.levels.categories[place].column.name
         message = f"Held-out rows have levels of {quote(name)} that training did not; they were "
         yield Notice(code="unseen", column=name, message=message + "given the average effect.")
     if not (split.n_folds or split.n_test):

@@ -58,6 +58,13 @@ class FitOptions(SourceOption):
     missing: Literal["impute", "drop", "error"] = _option(
         "impute", "What to do with a gap in a feature. Default: impute."
     )
+    max_levels: int | None = _option(
+        None,
+        "The most levels of a category that get a term of their own; rarer ones share one. "
+        "Default: all, unless there are over 1,000 and the fit would be slow.",
+        ge=1,
+        le=10**9,
+    )
     weights: str | None = _option(None, "A column of row weights. A zero drops the row.")
     log: list[str] = _option([], "Columns to replace by their logarithm; the target may be one.")
     degree: Annotated[int, Field(ge=1, le=30)] | Auto | None = _option(
@@ -168,7 +175,7 @@ class FitOptions(SourceOption):
     @property
     def can_group(self) -> bool:
         """Whether a category with very many levels can do without a column for each."""
-        plain = self.fit_intercept and self.pca is None and self.covariance == "classical"
+        plain = self.fit_intercept and self.pca is None
         return plain and self.algorithm != "svr" and self.method == "batch"
 
     @property

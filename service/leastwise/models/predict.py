@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from leastwise.arrays import Codes, Floats, Mask
 from leastwise.errors import Invalid, Notice
@@ -33,6 +34,8 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
     if options.interval is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             margins = _margins(model, inputs, responses, options.interval, options.interval_type)
+            if inputs.averaged:
+                margins = np.hypot(margins, _doubt(predictor, inputs, options.interval))
         prediction.lower = finite(predictor.in_target_units(responses - margins), table)
         prediction.upper = finite(predictor.in_target_units(responses + margins), table)
     elif options.interval_type == "confidence":
@@ -71,6 +74,12 @@ def _margins(model: Model, inputs: Inputs, responses: Floats, level: float, kind
             "Fit it again with cv=5 or a `test_size`."
         )
     return model.conformal_intervals.margins(responses, level)
+
+
+def _doubt(predictor: Predictor, inputs: Inputs, level: float) -> Floats:
+    """A further margin for each row: its unseen cells could have had any of the usual effects."""
+    variances = [rows * predictor.variance_due_to(name) for name, rows in inputs.averaged.items()]
+    return np.asarray(special.ndtri((1 + level) / 2) * np.sqrt(np.sum(variances, axis=0)))
 
 
 def _explain(predictor: Predictor, inputs: Inputs) -> tuple[float, dict[str, Floats]]:

@@ -11,6 +11,7 @@ from leastwise.arrays import Codes, Floats, Indices, compiled
 from leastwise.cores import in_parallel
 from leastwise.features.basis import Basis
 from leastwise.features.blueprint import Blueprint
+from leastwise.features.layout import Term
 from leastwise.fields import Matrix, Stored, Vector, require
 from leastwise.solvers.kernels import Kernel, kernel_sums
 from leastwise.solvers.summary import block_rows
@@ -120,6 +121,30 @@ class Predictor(Stored):
     def _block_rows(self) -> int:
         width = self.blueprint.layout.width
         return max(min(block_rows(width), (1 << 23) // max(width, 1)), 1)
+
+    def level_shares(self, place: int) -> Floats:
+        """Each level's share of the training rows, for the category at this place."""
+        layout = self.blueprint.layout
+        first = layout.places[Term((), ((place, 0),))]
+        return self.term_means[first : first + layout.categories[place].size]
+
+    def variance_due_to(self, name: str) -> float:
+        """Of the response, as one column varies as it did in training and the others are usual."""
+        blueprint, layout = self.blueprint, self.blueprint.layout
+        place = [column.name for column in layout.numbers + layout.category_columns].index(name)
+        category = place - len(layout.numbers)
+        # For a number: three-point Gauss-Hermite quadrature.
+        shares = np.array([1, 4, 1]) / 6 if category < 0 else self.level_shares(category)
+        usual = [self.level_shares(other).argmax() for other in range(len(layout.categories))]
+        numbers = np.tile(blueprint.means, (len(shares), 1))
+        codes = np.tile(np.array(usual, np.int32), (len(shares), 1))
+        if category >= 0:
+            codes[:, category] = np.arange(len(shares))
+        elif blueprint.factors[place]:
+            sd = self.term_sds[place] / blueprint.factors[place]
+            numbers[:, place] += np.sqrt(3) * sd * np.array([-1, 0, 1])
+        responses = self.respond(numbers, codes)
+        return float(shares @ (responses - shares @ responses) ** 2)
 
     def strongest_columns(self, design: Floats, fitted: Floats) -> list[str]:
         """The features, by how far they move predictions. A kernel's are judged on a sample."""

@@ -25,7 +25,7 @@ class Tally:
     cv: ErrorSums
     sse: float  # on the scale that was fitted
     log_weights: float
-    sample: Scored | None
+    sample: Scored
     shape: ResidualShape | None
     auxiliary: Auxiliary | None
     sandwich: Sandwich | None
@@ -35,9 +35,9 @@ class Tally:
         sums: dict[str, Any] = {
             name: None if a is None else a + b for name, (a, b) in pairs.items()
         }
-        if sample := sums["sample"]:
-            size = sample_size(sample.rows.numbers.shape[1] + sample.rows.codes.shape[1])
-            sums["sample"] = sample.thinned(size) if len(sample) > size + 1000 else sample
+        sample = sums["sample"]
+        size = sample_size(sample.rows.numbers.shape[1] + sample.rows.codes.shape[1])
+        sums["sample"] = sample.thinned(size) if len(sample) > size + 1000 else sample
         return Tally(**sums)
 
 
@@ -76,10 +76,8 @@ class Scorer:
             leverage[train], auxiliary, sandwich = self._least_squares_sums(
                 self.whitening, rows[train], design[train], fitted[train], errors[train]
             )
-        sample = None
-        if self.diagnostics or self.folds or self.split.n_test:
-            scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
-            sample = scored.thinned(sample_size(len(predictor.blueprint.layout.order)))
+        scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
+        sample = scored.thinned(sample_size(len(predictor.blueprint.layout.order)))
 
         predicted, unseen = map(predictor.in_target_units, (fitted, held_out))
         return Tally(

@@ -1,29 +1,27 @@
 """The passes over the rows that come before solving. Every candidate in a fit shares them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import Codes, Progress
+from leastwise.arrays import Progress
 from leastwise.cores import core_count
 from leastwise.errors import Invalid, TooLarge, counted, quote
 from leastwise.features.basis import Scaling
 from leastwise.features.blueprint import Blueprint
-from leastwise.features.layout import Category, Layout
+from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows, Schema
 from leastwise.features.survey import Survey
 from leastwise.models.dataset import Dataset, InMemory
+from leastwise.models.levels import Levels
 from leastwise.models.options import FitOptions
 from leastwise.models.splits import Split
 from leastwise.models.supervision import Supervision
 from leastwise.models.training import Fold, Training
 from leastwise.solvers.summary import Summary, block_rows, merge, summarise
-from leastwise.tables.table import UNSEEN
 
-_LEVELS_WORTH_GROUPING = 100
 _KERNEL_CACHE_BYTES = 1 << 28
 
 Parts = tuple[int, ...]
@@ -45,6 +43,7 @@ class Study:
         dataset: Dataset,
         schema: Schema,
         split: Split,
+        options: FitOptions,
         supervision: Supervision,
     ) -> None:
         self.schema, self.split, self.supervision = schema, split, supervision
@@ -52,42 +51,22 @@ class Study:
         levels = dataset.census.levels[: len(schema.categories)]
         look = partial(Survey.of, split.n_parts, list(map(len, levels)))
         self.survey = dataset.total(look, block_rows(len(schema.features)), supervision.progress)
-        self.categories, new_codes = self._training_levels(levels)
-        self.dataset = dataset.prepared(partial(_recode, new_codes, self._category_order))
+        self.levels = Levels.choose(schema, levels, self.survey.level_counts, options)
+        self.dataset = dataset.prepared(self.levels.recode)
         self._summaries: dict[tuple[object, ...], list[tuple[Blueprint, Summary, Summary]]] = {}
-
-    def _training_levels(self, levels: list[list[str]]) -> tuple[list[Category], list[Codes]]:
-        """A level that only dropped or held-out rows have is no level of the model."""
-        categories, new_codes = [], []
-        known = zip(self.schema.categories, levels, self.survey.level_counts, strict=True)
-        for column, own, counts in known:
-            present = counts > 0
-            kept = [level for level, is_kept in zip(own, present, strict=False) if is_kept]
-            categories.append(Category(column=column, levels=kept, has_gaps=bool(present[-1])))
-            new_codes.append(np.where(present, np.cumsum(present) - 1, UNSEEN).astype(np.int32))
-        # The largest category goes last if it is large enough to be fitted as groups.
-        sizes = [category.size for category in categories]
-        self._category_order = list(range(len(sizes)))
-        if max(sizes, default=0) > _LEVELS_WORTH_GROUPING:
-            self._category_order.append(self._category_order.pop(int(np.argmax(sizes))))
-        return [categories[place] for place in self._category_order], new_codes
 
     def layout(self, options: FitOptions) -> Layout:
         schema, degree = self.schema, options.degree if isinstance(options.degree, int) else 1
         numeric = {column.name for column in schema.numbers}
-        last = self.categories[-1] if self.categories else None
         return Layout(
             target=schema.target,
             numbers=schema.numbers,
-            categories=self.categories,
+            categories=self.levels.categories,
             order=[column.name for column in schema.features],
             logged=schema.logged,
             degree=degree,
             interactions=[p for p in schema.interactions if degree == 1 or not numeric >= set(p)],
-            grouped=last is not None
-            and last.size > _LEVELS_WORTH_GROUPING
-            and options.can_group
-            and not any(last.column.name in pair for pair in schema.interactions),
+            grouped=self.levels.has_groups and options.can_group,
         )
 
     def prepare(self, options: FitOptions, progress: Progress) -> tuple[Training, list[Fold]]:
@@ -115,7 +94,7 @@ class Study:
         )
         arrange = partial(self._arrange, layout, scaling, centred, shared, progress)
         training, folds = arrange(factored=self.survey.count <= layout.width)
-        if not options.is_penalised and training.least_squares.needs_qr:
+        if not options.is_penalised and training.needs_qr:
             return arrange(factored=True)
         return training, folds
 
@@ -185,7 +164,9 @@ class Study:
             largest = max(layout.dense_categories, key=lambda c: c.size, default=None)
             advice = "Lower `degree`, or use fewer `features` or `interactions`"
             if largest and largest.size > width / 3:
-                advice = f"{quote(largest.column.name)} has {largest.size:,} levels; exclude it"
+                advice = (
+                    f"{quote(largest.column.name)} has {largest.size:,} levels; set `max_levels`"
+                )
             raise TooLarge(
                 f"The model would have {counted(width, 'term')}, past LEASTWISE_MAX_TERMS "
                 f"({limit:,}). {advice}."
@@ -210,14 +191,6 @@ class Study:
 def block_size(layout: Layout) -> int:
     """A block must have rows enough to pay for the group means in its summaries."""
     return max(block_rows(layout.width), 8 * layout.n_groups)
-
-
-def _recode(new_codes: Sequence[Codes], order: list[int], rows: Rows) -> Rows:
-    """Each table of new codes has the gap's last, where the code −1 finds it."""
-    codes = np.empty_like(rows.codes)
-    for place, old in enumerate(order):
-        codes[:, place] = new_codes[old][rows.codes[:, old]]
-    return replace(rows, codes=codes)
 
 
 def _summarise_rows(

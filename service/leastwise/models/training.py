@@ -18,6 +18,8 @@ from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
 from leastwise.stats.whitening import Whitening
 
+_SAFE_CONDITION = 500  # Cholesky squares it, and still leaves ten digits
+
 
 class Arrays(NamedTuple):
     X: Floats
@@ -46,6 +48,19 @@ class Training:
     @cached_property
     def least_squares(self) -> LeastSquares:
         return solve_least_squares(self.problem, self.blueprint.noise)
+
+    @property
+    def needs_qr(self) -> bool:
+        """Whether Cholesky may have lost digits, or dropped a column that QR would keep."""
+        solved = self.least_squares
+        skipped = np.delete(np.arange(solved.summary.width), solved.kept)
+        if self.basis.rotation is None:  # 0/1 columns are either dependent or far from it
+            skipped = skipped[self.blueprint.layout.is_numeric[self.basis.places[skipped]]]
+        # The estimate is in the 1-norm, which overstates more with more columns.
+        is_safe = solved.condition <= _SAFE_CONDITION * max(solved.rank / 50, 1) and not len(
+            skipped
+        )
+        return not (is_safe or self.summary.factored)
 
     @cached_property
     def plain(self) -> "Training":

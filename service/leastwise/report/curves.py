@@ -8,7 +8,6 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid
-from leastwise.features.layout import Term
 from leastwise.models.model import Model
 from leastwise.models.options import PredictOptions
 from leastwise.models.predict import Prediction, predict
@@ -50,12 +49,6 @@ def trace(model: Model, names: list[str]) -> list[Curve]:
     return [Curve(columns[n], grids[n], *part) for n, part in zip(names, parts, strict=True)]
 
 
-def _level_shares(predictor: Predictor, place: int) -> Floats:
-    layout = predictor.blueprint.layout
-    first = layout.places[Term((), ((place, 0),))]
-    return predictor.term_means[first : first + layout.categories[place].size]
-
-
 def _typical(predictor: Predictor) -> dict[str, float]:
     layout = predictor.blueprint.layout
     row = {
@@ -63,7 +56,7 @@ def _typical(predictor: Predictor) -> dict[str, float]:
         for column, mean in zip(layout.numbers, predictor.blueprint.means, strict=True)
     }
     for place, column in enumerate(layout.category_columns):
-        row[column.name] = float(_level_shares(predictor, place).argmax())
+        row[column.name] = float(predictor.level_shares(place).argmax())
     return row
 
 
@@ -74,7 +67,7 @@ def _grid(predictor: Predictor, name: str, steps: int) -> Floats:
         if column.name == name:
             grid = np.linspace(blueprint.lows[place], blueprint.highs[place], steps)
             return np.exp(grid) if name in layout.logged else grid
-    shares = _level_shares(predictor, [c.name for c in layout.category_columns].index(name))
+    shares = predictor.level_shares([c.name for c in layout.category_columns].index(name))
     commonest = np.argsort(-shares, kind="stable")[: np.clip((shares > 0).sum(), 1, _MOST_LEVELS)]
     return np.sort(commonest).astype(np.float64)
 
@@ -83,7 +76,7 @@ def _predict(model: Model, table: dict[str, Floats]) -> Prediction | None:
     layout = model.predictor.blueprint.layout
     cells: dict[str, Any] = dict(table)
     for category in layout.categories:
-        levels = [*category.levels, None]
+        levels = [*category.levels, *category.rare[:1], None]
         cells[category.column.name] = [levels[int(code)] for code in table[category.column.name]]
     for column in layout.numbers:
         if column.type == "date":

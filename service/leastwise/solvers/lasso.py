@@ -14,6 +14,7 @@ from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
 
 _ALPHAS_PER_SCREENING = 5
+_REACH = 0.85
 _MAX_REWEIGHTINGS = 2000
 
 
@@ -26,21 +27,19 @@ def largest_correlation(summary: Summary) -> float:
 
 
 class LassoPath:
-    """Solves for falling alphas, each from the solution before it.
+    """Solves for falling alphas, each from the solution before it."""
 
-    A fit has converged once its duality gap is below `tol` times the loss of the empty model.
-    """
-
-    def __init__(
-        self, summary: Summary, l1_ratio: float, positive: Mask, tol: float, max_iter: int
-    ) -> None:
+    def __init__(self, summary: Summary, l1_ratio: float, positive: Mask, max_iter: int) -> None:
         self.summary, self.l1_ratio, self.positive = summary, l1_ratio, positive
-        self.allowed_gap, self.max_iter = tol * summary.squares[-1] / 2, max_iter
+        self.allowed_gap, self.max_iter = 0.0, max_iter
         self.slopes = np.zeros(summary.width)
         self.pulls = summary.weights
         self.sweeps, self.converged = 0, True
+        self._last_pressure: Floats | None = None
 
-    def solve(self, alphas: Floats) -> LinearFits:
+    def solve(self, alphas: Floats, tol: float) -> LinearFits:
+        """A fit has converged once its duality gap is below `tol` × the empty model's loss."""
+        self.allowed_gap = tol * self.summary.squares[-1] / 2
         summary = self.summary
         penalties = summary.weight * np.outer(alphas, [self.l1_ratio, 1 - self.l1_ratio])
         pulls = None
@@ -77,23 +76,27 @@ class LassoPath:
     def _solve_wide(self, rows: Floats, penalties: Floats) -> Floats:
         """Descend on a working set of columns, which grows until no other one should enter."""
         X, y = rows[:, :-1], rows[:, -1]
+
+        def pressure_of(residuals: Floats) -> Floats:
+            correlations = residuals @ X
+            return np.where(self.positive, correlations, np.abs(correlations))
+
+        last = self._last_pressure
+        last = pressure_of(y - X @ self.slopes) if last is None else last
         working = self.slopes != 0
-        slopes = np.tile(self.slopes, (len(penalties), 1))
-        residuals = (y - X @ self.slopes)[None]
-        solved = False
+        # The first guess reaches a little further, as a second round costs more than a few columns.
+        excess = last - _REACH * penalties[-1, 0]
         while True:
-            pressure = residuals @ X
-            pressure = np.where(self.positive, pressure, np.abs(pressure))
-            excess = np.where(working, 0, (pressure - penalties[:, :1]).max(axis=0))
-            entering = min((excess > 0).sum(), max(50, working.sum()))
-            if solved and not entering:
-                self.slopes = slopes[-1]
-                return slopes
+            excess[working] = 0
+            entering = min(np.count_nonzero(excess > 0), max(100, 2 * working.sum()))
             working[np.argsort(-excess)[:entering]] = True
             columns = rows.compress(np.append(working, True), axis=1)
             slopes = self._descend(columns.T @ columns, working, penalties)
-            residuals = y - slopes[:, working] @ columns[:, :-1].T
-            solved = True
+            pressure = pressure_of(y - slopes[:, working] @ columns[:, :-1].T)
+            excess = (pressure - penalties[:, :1]).max(axis=0)
+            if not (excess[~working] > 0).any():
+                self.slopes, self._last_pressure = slopes[-1], pressure[-1]
+                return slopes
 
     def _solve_with_groups(self, penalty: Floats) -> tuple[Floats, Floats]:
         """With its effect minimised out, a group's mean residual bears a Huber loss.

@@ -16,8 +16,6 @@ from leastwise.solvers.summary import Summary, triangular_factor
 # The share of a column's length below which what is left of it counts as rounding error.
 _QR_TOLERANCE = 1e-11
 _CHOLESKY_TOLERANCE = 1e-6
-# Cholesky squares the condition number. Up to this one, ten digits survive.
-_SAFE_CONDITION = 500
 
 
 @dataclass(frozen=True)
@@ -57,11 +55,6 @@ class LeastSquares:
             return 1.0
         balanced = self.triangle / np.linalg.norm(self.triangle, axis=0)
         return 1 / max(float(lapack.dtrcon(balanced)[0]), 1e-300)
-
-    @property
-    def needs_qr(self) -> bool:
-        doubtful = self.rank < self.summary.width or self.condition > _SAFE_CONDITION
-        return doubtful and not self.summary.factored
 
     def fits(self) -> LinearFits:
         return LinearFits.from_slopes(self.summary, self.slopes)

@@ -1,5 +1,6 @@
 """Ridge regression: minimise SSE + α‖w‖²."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +21,7 @@ class RidgePath:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
 
-    def solve(self, alphas: Floats) -> LinearFits:
+    def solve(self, alphas: Floats, _tol: float = 0) -> LinearFits:
         summary = self.summary
         # A penalised group effect fits the share n / (n + α) of its group's mean residual.
         column = np.maximum(alphas[:, None], 1e-300)
@@ -48,5 +49,8 @@ class RidgePath:
 
 def _solve_one(summary: Summary, alpha: float) -> Floats:
     """Ridge is least squares with √α·I as further rows."""
-    penalty = np.sqrt(alpha) * np.eye(summary.width, summary.width + 1)
-    return solve_least_squares(summary.with_rows(penalty)).slopes
+    if summary.factored:
+        penalised = summary.with_rows(np.sqrt(alpha) * np.eye(summary.width, summary.width + 1))
+    else:
+        penalised = replace(summary, within=summary.within + np.diag([alpha] * summary.width + [0]))
+    return solve_least_squares(penalised).slopes

@@ -26,6 +26,7 @@ class Setting:
     is_linear: bool
     classical_errors: bool  # the reply has standard errors that assume equal, independent noise
     may_log_target: bool
+    folds_in_time: bool
     target: str
 
 
@@ -40,6 +41,7 @@ def leakage(columns: list[str], target: str) -> Finding:
 
 def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding | None:
     chance = 1 + 2 * np.sqrt(2 / held_out.count) * (held_out.count < train.count / 2)
+    chance *= 2 if setting.folds_in_time else 1  # the early folds learn from few rows
     matters = held_out.mse - train.mse > 0.05 * train.scatter / train.weight > 0
     if not (matters and held_out.mse > 2 * chance * train.mse):
         return None
@@ -64,7 +66,7 @@ def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
     if len(pattern.columns) == 2:
         first, second = pattern.columns
         what = f"The effect of {quote(first)} depends on {quote(second)}"
-        advice = f"interactions={first[:60]}:{second[:60]}" if setting.degree == 1 else advice
+        advice = f"interactions={first[:60]}:{second[:60]}"
     if not setting.is_linear:
         advice = "C=auto and gamma=auto"
     return Finding(
@@ -78,8 +80,11 @@ def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
 def heteroscedastic(
     pattern: Pattern | None, test: HypothesisTest | None, df: int, count: int, setting: Setting
 ) -> Finding | None:
-    """`test` is Breusch-Pagan's, on `df` degrees of freedom. It sees all the columns at once."""
-    if pattern is None and test and test.statistic and test.p_value is not None:
+    """`test` is Breusch-Pagan's, on `df` degrees of freedom. It sees all the columns at once.
+
+    With many terms for the rows, uneven leverage alone would set it off.
+    """
+    if pattern is None and test and test.statistic and test.p_value is not None and df < count / 20:
         share = (test.statistic - df) / count
         pattern = Pattern((), share) if test.p_value < 1e-4 and share > 0.02 else None
     if pattern is None:
@@ -121,21 +126,26 @@ def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
     )
 
 
-def outliers(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Finding | None:
+def outlying_rows(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Scored:
     """By studentised residual, with Bonferroni's correction for `count` rows.
 
     Each row is judged with the worse ones set aside, so that they can't mask it (Rosner, 1983).
     """
     order = np.argsort(-np.abs(training.surprise))[: min(EXTREMES, df // 8 + 1)]
     squares, left = training.surprise[order] ** 2, df - np.arange(1, len(order) + 1)
-    studentised = np.sqrt(squares * left / np.maximum(sse - np.cumsum(squares), sse * 1e-12))
+    own = training.residuals[order] ** 2
+    others = sse - (np.cumsum(own) - own) - squares
+    studentised = np.sqrt(squares * left / np.maximum(others, sse * 1e-12))
+    studentised /= 1 if setting.is_linear else 3  # a kernel's own errors grow towards the edges
     beyond = np.flatnonzero(studentised > -special.stdtrit(left, 0.0005 / count))
-    flagged = order[: beyond.max(initial=-1) + 1]
-    share = (training.residuals[flagged] ** 2).sum() / sse
+    return training[order[: beyond.max(initial=-1) + 1]]
+
+
+def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
+    """`flagged` has the worst first, and `share` is their part of the squared error."""
     if share < 0.02:
         return None
-    worst = flagged[:5]
-    rows = ", ".join(map(str, training.rows.index[worst]))
+    rows = ", ".join(map(str, flagged.rows.index[:5]))
     number = (
         f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")
     )

@@ -75,6 +75,9 @@ class Regression:
         if self.sandwich:
             variances = ((parts @ self.sandwich.meat) * parts).sum(axis=1)
             variances[((parts @ self.sandwich.blind) * parts).sum(axis=1) > 1e-8] = np.nan
+            if len(centres) > 1:  # the sandwich holds nothing of the groups' own means
+                variances[0] = np.nan
+                return np.append(sizes * np.sqrt(variances), np.full(len(centres), np.nan))
             return np.asarray(sizes * np.sqrt(variances))
         errors = sizes * np.linalg.norm(parts, axis=1)
         if len(centres) > 1:
@@ -90,7 +93,7 @@ class Regression:
             return np.nan
         if self.sandwich is None:
             return float(np.divide(explained / tested, self.variance))
-        if self.sandwich.blind.any():
+        if self.sandwich.blind.any() or self.solved.summary.grouped:
             return np.nan
         slopes = self.solved.projection
         return float(slopes @ np.linalg.lstsq(self.sandwich.meat[1:, 1:], slopes)[0] / tested)

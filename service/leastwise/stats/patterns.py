@@ -13,6 +13,9 @@ _MATTERS = 0.02  # the share of variance that a pattern must explain
 _PAIRED_COLUMNS = 8
 
 
+_Trial = tuple[tuple[str, ...], Codes, Floats | None]
+
+
 @dataclass(frozen=True)
 class Pattern:
     columns: tuple[str, ...]  # none: it follows the fitted values
@@ -31,37 +34,65 @@ class PatternSearch:
         values -= values.sum(axis=1, keepdims=True) / np.maximum((~gaps).sum(1, keepdims=True), 1)
         values[gaps] = 0
         values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
+        self._unclipped = _unit(values)
         # Clipped, so that a few far points can't carry a polynomial.
-        self.scores = np.clip(_unit(values) * np.sqrt(len(fitted)), -4, 4)
+        self.scores = np.clip(self._unclipped * np.sqrt(len(fitted)), -4, 4)
 
     def curve(self, residuals: Floats, degree: int) -> Pattern | None:
-        """A bend along one column, beyond the straight line; or else a product of two."""
-        shapes = _orthonormal_powers(self.scores, max(degree + 2, 3))[1:]
-        shapes = shapes[max(degree - 2, 0) :]
+        """A bend along one column, beyond the straight line; or else an interaction of two."""
+        shapes = _orthonormal_powers(self.scores, max(degree + 2, 3))[max(degree - 1, 1) :]
         bend = _strongest(shapes, residuals, self.labels)
-        pairs = list(combinations(range(min(len(self.labels) - 1, _PAIRED_COLUMNS)), 2))
-        if not pairs or (bend and bend.columns):
+        if bend and bend.columns:
             return bend
-        left, right = np.array(pairs).T
-        products = _unit(_centred(self.scores[left] * self.scores[right]))
-        labels = [self.labels[a] + self.labels[b] for a, b in pairs]
-        return _strongest(products[None], residuals, labels) or bend
+        numeric = list(zip(self.labels[:-1], self.scores, strict=False))[:_PAIRED_COLUMNS]
+        coded = list(self.codes.items())[: _PAIRED_COLUMNS // 2]
+        trials: list[_Trial] = [((*x, name), codes, z) for x, z in numeric for name, codes in coded]
+        for (first, left), (second, right) in combinations(coded, 2):
+            cells = np.unique(left * (int(right.max()) + 1.0) + right, return_inverse=True)[1]
+            trials.append(((first, second), cells.astype(np.int32), None))
+        found = [_by_level(*trial, residuals, len(trials)) for trial in trials]
+        if degree == 1 and (pairs := list(combinations(numeric, 2))):
+            products = _unit(_centred(np.array([a * b for (_, a), (_, b) in pairs])))
+            found.append(_strongest(products[None], residuals, [a + b for (a, _), (b, _) in pairs]))
+        return _largest(found) or bend
 
-    def spread(self, residuals: Floats) -> Pattern | None:
-        """A change in the residuals' size along one column, or between a category's levels."""
+    def spread(self, residuals: Floats, degree: int) -> Pattern | None:
+        """A change in the residuals' size between levels, or along a polynomial of one column."""
         sizes = np.abs(residuals)
         sizes = _centred(np.minimum(sizes, 8 * sizes.mean()))
-        found = [_strongest(_orthonormal_powers(self.scores, 2), sizes, self.labels, robust=False)]
-        for name, codes in self.codes.items():
-            counts = np.bincount(codes)
-            common = counts >= 10
-            explained = (np.bincount(codes, sizes)[common] ** 2 / counts[common]).sum()
-            statistic, df = explained / np.mean(sizes**2), int(common.sum()) - 1
-            share = (statistic - df) / len(sizes)
-            surprising = special.chdtrc(df, statistic) < _FALSE_ALARMS / len(self.codes)
-            if df > 0 and surprising and share > _MATTERS:
-                found.append(Pattern((name,), share))
-        return max(filter(None, found), key=lambda pattern: pattern.share, default=None)
+        shapes = _orthonormal_powers(self.scores, degree)
+        coded = self.codes.items()
+        found = [_by_level((name,), codes, None, sizes, len(coded)) for name, codes in coded]
+        return _largest([*found, _strongest(shapes, sizes, self.labels, robust=False)])
+
+    def without_main_effects(self, residuals: Floats) -> Floats:
+        """A penalty leaves part of each effect in the residuals, which is no fault of the data."""
+        columns = [np.ones(len(residuals)), *self._unclipped]
+        for codes in list(self.codes.values())[:_PAIRED_COLUMNS]:
+            columns += [codes == code for code in np.argsort(-np.bincount(codes))[:_PAIRED_COLUMNS]]
+        effects = np.array(columns[: len(residuals) // 3])
+        return np.asarray(residuals - np.linalg.lstsq(effects.T, residuals)[0] @ effects)
+
+
+def _largest(found: list[Pattern | None]) -> Pattern | None:
+    return max(filter(None, found), key=lambda pattern: pattern.share, default=None)
+
+
+def _by_level(
+    label: tuple[str, ...], codes: Codes, along: Floats | None, values: Floats, n_trials: int
+) -> Pattern | None:
+    """Whether each common level has a mean of `values` of its own, or a slope `along` a column."""
+    counts = np.bincount(codes)
+    shape = np.ones(len(codes))
+    if along is not None:
+        shape = along - (np.bincount(codes, along) / np.maximum(counts, 1))[codes]
+    scores, lengths = shape * values, np.bincount(codes, shape * shape)
+    common = (counts >= 10) & (lengths > 1e-8)
+    squares, df = np.bincount(codes, scores)[common] ** 2, int(common.sum())
+    statistic = (squares / np.maximum(np.bincount(codes, scores * scores)[common], 1e-300)).sum()
+    share = (squares / lengths[common]).sum() / (values @ values) - df / len(values)
+    is_sure = df and special.chdtrc(df, statistic) < _FALSE_ALARMS / n_trials
+    return Pattern(label, share) if is_sure and share > _MATTERS else None
 
 
 def _centred(values: Floats) -> Floats:

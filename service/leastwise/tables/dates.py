@@ -93,8 +93,8 @@ def read_date(cell: str) -> tuple[float, ...]:
         return _NO_DATE
     first, mark, middle, last = match.group("first", "mark", "middle", "last")
     time = _time_of_day(match) if match["hour"] else 0.0
-    if middle is None:  # a month: "2024-03" or "March 2024", but not "2024.10" or "March 24"
-        if first in _MONTHS and len(last) == 4:
+    if middle is None:  # a month: "2024-03" or "Mar-24", but not "2024.10" or "March 24"
+        if first in _MONTHS and (len(last) == 4 or mark == "-"):
             return (_days(last, first, "1") + time,) * len(ORDERS)
         is_month = len(first) == 4 and (mark == "年" or (mark in "-/" and len(last) == 2))
         return (_days(first, last, "1") + time,) * len(ORDERS) if is_month else _NO_DATE

@@ -161,4 +161,5 @@ def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Sp
     if marks == {","} and separator != ",":
         shown = ","
     usually_point = separator != ";" and "," not in marks
-    return Spelling(options.decimal, options.date_order, shown, usually_point)
+    commas_separate = separator == "," and any(len(record) > 1 for record in body)
+    return Spelling(options.decimal, options.date_order, shown, usually_point, commas_separate)

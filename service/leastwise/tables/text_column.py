@@ -14,6 +14,8 @@ from leastwise.tables.numerals import GAPS, Numerals, read_numerals, without_gap
 from leastwise.tables.options import DateOrder, DecimalMark
 from leastwise.tables.table import Column, Table
 
+_YEAR_2050 = 29_220  # in days from 1970
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -23,6 +25,7 @@ class Spelling:
     date_order: DateOrder | None = None  # as the request says
     shown_decimal: DecimalMark | None = None  # as the first rows show
     usually_point: bool = True  # false where `1.234` may well be above a thousand
+    commas_separate: bool = False  # which speaks against a decimal comma
 
     @property
     def is_point(self) -> bool:
@@ -92,6 +95,7 @@ class TextColumn:
         """The cells as numbers or days, with `column` settling what they leave open."""
         if column.type == "date":
             values = self._dates.by_order[self._date_order(column.date_order) or "dmy"]
+            self._refuse_unsure_centuries(values)
         else:
             numerals = self._numerals
             has_word = any(map(str.isalpha, numerals.unit or ""))  # "2 million" is not 2
@@ -109,6 +113,15 @@ class TextColumn:
             )
         return values
 
+    def _refuse_unsure_centuries(self, days: Floats) -> None:
+        """Two-digit years from 50 to 68 are as likely to be births as to be plans."""
+        if (late := days >= _YEAR_2050).any():
+            late &= ~self._text.str.contains(r"[2-9]\d{3}").to_numpy().astype(bool)
+        if late.any():
+            raise Invalid(
+                f"{self._cite(np.argmax(late))} does not show its century. Write the years in full."
+            )
+
     def _is_mostly(self, readable: Mask) -> bool:
         """Whether the unreadable cells are slips, and not levels as in `1`, `2`, `3+`."""
         unread = self._filled & ~readable
@@ -123,11 +136,13 @@ class TextColumn:
         if self.spelling.decimal:
             return self.spelling.decimal
         marks = numerals.marks or {mark for mark in (trained, self.spelling.shown_decimal) if mark}
+        has_commas = self._text.str.contains(",", literal=True).any()
+        if marks and not numerals.marks and self.spelling.commas_separate and not has_commas:
+            marks.add(".")
         if len(marks) == 1:
             return marks.pop()
         if not (ambiguous := numerals.ambiguous).any():
             return None
-        has_commas = self._text.str.contains(",", literal=True).any()
         is_usual = numerals.unit in ("$", "£") if has_commas else self.spelling.usually_point
         if is_usual and not marks:
             return "."

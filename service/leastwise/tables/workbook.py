@@ -13,6 +13,7 @@ from leastwise.tables.frame import FrameTable, no_rows
 from leastwise.tables.layout import HEAD_ROWS, blank_rows, data_rows, find_header
 from leastwise.tables.limits import Limits, reading
 from leastwise.tables.names import folded
+from leastwise.tables.numerals import marks_shown
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
 
@@ -42,7 +43,11 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
         return f"line {line} of sheet {quote(sheet)} (row {row})"
 
     kept = [cells if rows is None else cells.gather(rows) for cells in columns]
-    table = FrameTable(header.names, kept, Spelling(options.decimal, options.date_order), locate)
+    # Beside text with decimal commas, 1.234 may be such text too, or a mixed column's number.
+    texts = (cells.head(HEAD_ROWS).drop_nulls() for cells in kept if cells.dtype == pl.String)
+    usually_point = "," not in marks_shown(map("\n".join, texts))
+    spelling = Spelling(options.decimal, options.date_order, usually_point=usually_point)
+    table = FrameTable(header.names, kept, spelling, locate)
     table.notices = notices
     if others := [name for name in book.sheet_names if name != sheet]:
         table.hint = f" That is sheet {quote(sheet)}; `sheet` can choose {quote_all(others)}."

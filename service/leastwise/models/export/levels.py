@@ -12,5 +12,5 @@ def spellings(category: Category) -> dict[str, int]:
         for text in (f"{level}.0", level.title(), level.upper())
         if label(text) == level
     }
-    gap = {"": len(category.levels)} if category.has_gaps else {}
+    gap = {"": category.size - 1} if category.has_gaps else {}
     return codes | category.codes | gap
