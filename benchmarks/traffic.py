@@ -50,7 +50,11 @@ class Call:
         return {"content-type": MEDIA_TYPES[self.format]} | self.headers
 
     def send(self, client: httpx.Client) -> httpx.Response:
-        reply = client.post(self.path, content=self.content, headers=self.all_headers)
+        # In pieces, since httpx copies all that is left of a body after each partial write.
+        size, view = len(self.content), memoryview(self.content)
+        pieces = (bytes(view[start : start + 2**20]) for start in range(0, size, 2**20))
+        headers = self.all_headers | {"content-length": str(size)}
+        reply = client.post(self.path, content=pieces, headers=headers)
         if not reply.is_success:
             raise RuntimeError(f"{self.path}: {reply.status_code} {reply.text[:500]}")
         return reply

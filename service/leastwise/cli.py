@@ -10,11 +10,19 @@ from leastwise import __version__
 from leastwise.cores import core_count
 from leastwise.settings import KEYS, Settings, variable
 
+_MALLOC_SETTINGS = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("hugetlb=1", f"mmap_threshold={2**25}", f"trim_threshold={2**26}")
+)
+
 
 def main() -> None:
     # Both libraries size their thread pools as they are imported.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.environ.setdefault("POLARS_MAX_THREADS", str(core_count()))
+    # For worker processes: page faults on fresh memory are a sixth of a large fit, so use huge
+    # pages, and let malloc keep the blocks that a pass frees and needs again.
+    os.environ.setdefault("GLIBC_TUNABLES", _MALLOC_SETTINGS)
     flags = vars(_parser().parse_args())
     flags.pop("command")(**flags)
 

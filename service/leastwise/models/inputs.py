@@ -76,7 +76,7 @@ def _is_ordinary(numbers: Floats, codes: Codes, lows: Floats, highs: Floats) -> 
     odd = 0
     for i in range(len(numbers)):
         for j in range(len(lows)):
-            odd += not floors[j] <= numbers[i, j] <= ceilings[j]
+            odd += not ((floors[j] <= numbers[i, j]) & (numbers[i, j] <= ceilings[j]))
         for j in range(codes.shape[1]):
             odd += codes[i, j] < 0
     return odd == 0

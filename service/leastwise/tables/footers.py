@@ -99,14 +99,16 @@ class _Flat:
         return [_Flat(self.data, start + 4 * index + offset) for index, (offset,) in offsets]
 
     def text(self, slot: int) -> str:
-        return bytes(byte for (byte,) in self.structs(slot, "B")).decode()
+        return self._vector(slot, 1).decode()
 
     def structs(self, slot: int, code: str) -> list[tuple[int, ...]]:
-        if not self.position(slot):
-            return []
-        start = self.table(slot).start + 4
-        size = self._read("I", start - 4) * struct.calcsize("<" + code)
-        return list(struct.iter_unpack("<" + code, self.data[start : start + size]))
+        return list(struct.iter_unpack("<" + code, self._vector(slot, struct.calcsize("<" + code))))
+
+    def _vector(self, slot: int, item_size: int) -> bytes:
+        if not (position := self.position(slot)):
+            return b""
+        start = position + self._read("I", position) + 4
+        return self.data[start : start + self._read("I", start - 4) * item_size]
 
 
 def _flat_root(data: bytes) -> _Flat:

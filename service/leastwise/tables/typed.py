@@ -96,15 +96,14 @@ class SeriesTable(Table):
         matrix = np.empty((self.n_rows, len(columns)))
         if not columns:
             return matrix
-        frame = pl.DataFrame(
-            {str(index): self._numeric(names[index], c) for index, c in enumerate(columns)}
-        )
+        series = [self._numeric(name, column) for name, column in zip(names, columns, strict=True)]
         # By blocks, so that no third copy of the table is ever made.
-        step = max(_BLOCK_CELLS // len(columns), 1024)
+        step = max(_BLOCK_CELLS // len(columns), 4096)
 
         def fill(start: int) -> bool:
-            block = frame.slice(start, step).to_numpy()
-            matrix[start : start + step] = block
+            parts = series if step >= self.n_rows else (own.slice(start, step) for own in series)
+            block = np.array([part.to_numpy() for part in parts])
+            matrix[start : start + step] = block.T
             return bool(np.isinf(block).any())
 
         if sum(in_parallel(fill, range(0, self.n_rows, step))):
