@@ -128,15 +128,18 @@ def _permute(positions: Indices, count: int, bits: int, keys: Indices) -> Indice
     (cycle walking: Black and Rogaway, 2002).
     """
     mask, half = (1 << bits) - 1, (bits + 1) // 2
-    ranks, waiting, left = positions.copy(), np.arange(len(positions)), len(positions)
+    ranks, moving = np.empty_like(positions), positions.copy()
+    owners, left = np.arange(len(positions)), len(positions)
     while left:
+        for step in range(4):
+            factor, offset = keys[step] | 1, keys[step + 4]
+            for i in range(left):
+                mixed = (moving[i] * factor + offset) & mask
+                moving[i] = mixed ^ (mixed >> half)
         again = 0
-        for i in waiting[:left]:
-            rank = ranks[i]
-            for step in range(4):
-                rank = (rank * (keys[step] | 1) + keys[step + 4]) & mask
-                rank ^= rank >> half
-            ranks[i], waiting[again] = rank, i
+        for i in range(left):
+            rank, owner = moving[i], owners[i]
+            ranks[owner], moving[again], owners[again] = rank, rank, owner
             again += rank >= count
         left = again
     return ranks
