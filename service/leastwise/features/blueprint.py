@@ -93,6 +93,7 @@ class Blueprint(Stored):
         constants = [-number(c) * s for c, s in zip(self.centres.tolist(), slopes, strict=True)]
         for place, (slope, constant) in enumerate(zip(slopes, constants, strict=True)):
             yield from ((place + 1, place, slope), (0, place, constant))
+        monomial: tuple[int, ...]
         for place in range(len(slopes), layout.width):
             term = layout.terms[place]
             shares: dict[tuple[int, ...], Number] = {(): number(1)}

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from leastwise.arrays import Floats, Indices, Mask
 from leastwise.fields import Stored, require
+from leastwise.solvers.summary import block_rows
 from leastwise.tables.table import Column
 
 GAP_LABEL, RARE_LABEL = "(missing)", "(other)"
@@ -138,6 +139,10 @@ class Layout(Stored):
     @cached_property
     def n_terms(self) -> int:
         return self.width + self.n_groups * self.grouped
+
+    @cached_property
+    def block_rows(self) -> int:
+        return block_rows(self.width, self.n_groups)
 
     @cached_property
     def offsets(self) -> Indices:

@@ -15,7 +15,7 @@ from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.models.alpha_search import AlphaSearch
 from leastwise.models.model import CoefficientPath
 from leastwise.models.predictor import Linear, Predictor
-from leastwise.models.study import Study, block_size
+from leastwise.models.study import Study
 from leastwise.models.training import Training
 from leastwise.solvers.doubled import Doubled
 from leastwise.solvers.refinement import precise_gradient, refine
@@ -103,7 +103,7 @@ def refine_least_squares(
 
     def gradient(solution: Doubled) -> Doubled:
         work = partial(_gradient, training.blueprint, solution)
-        return study.dataset.total(work, block_size(layout), progress)
+        return study.dataset.total(work, layout.block_rows, progress)
 
     effects = function.weights[layout.width :] if layout.grouped else np.zeros(1)
     refined = refine(

@@ -36,7 +36,6 @@ class Diagnosis:
     training: Training
     predictor: Predictor
     tally: Tally
-    sample: Scored
     regression: Regression | None  # for least squares
 
     def diagnostics(self) -> Diagnostics:
@@ -61,7 +60,7 @@ class Diagnosis:
 
     def report_sample(self) -> ReportSample:
         layout = self.predictor.blueprint.layout
-        return ReportSample.of(self.sample, layout, self._strongest, self._cooks_unit)
+        return ReportSample.of(self.tally.sample, layout, self._strongest, self._cooks_unit)
 
     @cached_property
     def _setting(self) -> findings.Setting:
@@ -71,18 +70,18 @@ class Diagnosis:
             degree=layout.degree,
             is_linear=options.is_linear,
             classical_errors=options.has_inference and options.covariance == "classical",
-            may_log_target=not layout.log_target and bool(self.sample.rows.target.min() > 0),
+            may_log_target=not layout.log_target and bool(self.tally.sample.rows.target.min() > 0),
             folds_in_time=options.cv_strategy == "time" and self.tally.cv.count > 0,
             target=layout.target.name,
         )
 
     @cached_property
     def _fitted_rows(self) -> Scored:
-        return self.sample.training()
+        return self.tally.sample.training()
 
     @cached_property
     def _strongest(self) -> list[str]:
-        drawn = self.sample.drawn(0 if self.options.is_linear else REPORT_ROWS)
+        drawn = self.tally.sample.drawn(0 if self.options.is_linear else REPORT_ROWS)
         design = self.predictor.design(drawn.rows.numbers, drawn.rows.codes)
         return self.predictor.strongest_columns(design, drawn.fitted)
 

@@ -1,42 +1,25 @@
 """From a table and options to a model: read, tune, solve, score, describe."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
-from leastwise.arrays import Floats, Progress
 from leastwise.errors import Notice
 from leastwise.features.rows import Schema
-from leastwise.fields import Params
 from leastwise.models import notices
-from leastwise.models.algorithms import Solution, solve
+from leastwise.models.algorithms import solve
 from leastwise.models.coefficients import RawTerms, refine_least_squares
 from leastwise.models.dataset import Dataset, InMemory, count_rows
-from leastwise.models.diagnosis import Diagnosis
-from leastwise.models.model import Model, ModelMetrics, Tuning, describe_features, new_identity
+from leastwise.models.model import Model
 from leastwise.models.options import FitOptions
-from leastwise.models.predictor import Linear, Predictor
-from leastwise.models.scoring import Scorer, Tally
+from leastwise.models.outcome import Outcome
+from leastwise.models.predictor import Linear
 from leastwise.models.selection import choose_columns
 from leastwise.models.source import InFiles, opened
 from leastwise.models.splits import Split
-from leastwise.models.study import Study, block_size
+from leastwise.models.study import Study
 from leastwise.models.supervision import Supervision
-from leastwise.models.tuning import Candidate, tune
-from leastwise.stats.inference import Inference, Regression, infer
-from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
-from leastwise.stats.sample import sample_size
-from leastwise.stats.sandwich import newey_west_lags
-from leastwise.stats.whitening import Whitening
+from leastwise.models.tuning import tune
 from leastwise.tables.source import sample_table
 from leastwise.tables.table import Table
-
-_LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
-_GENERAL_PARAMS = (
-    *("pca", "fit_intercept", "standardize", "missing", "max_levels"),
-    *("test_size", "cv_strategy", "group", "seed"),
-)
 
 
 def fit(table: Table | None, options: FitOptions, supervision: Supervision) -> Model:
@@ -64,7 +47,7 @@ def fit_dataset(
     supervision: Supervision,
 ) -> Model:
     split = Split.plan(options, dataset.census.n_rows, dataset.census.group_sizes)
-    # Roughly where the time goes, so that progress is even.
+    # Roughly the share of the time that has gone when each stage starts, so that progress is even.
     tuning, solving, scoring = 0.2, 0.68, 0.7
     if options.needs_rows:
         tuning, solving, scoring = 0.02, 0.75 if split.n_folds else 0.05, 0.92
@@ -81,152 +64,4 @@ def fit_dataset(
         raw = terms.of(function, refined)
     predictor = training.predictor(function)
     progress = supervision.during(scoring, 1).progress
-    return _Outcome(study, candidate, solution, predictor, terms, raw, progress).model(warnings)
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """A solved fit, and all that its reply says of it."""
-
-    study: Study
-    candidate: Candidate
-    solution: Solution
-    predictor: Predictor
-    terms: RawTerms
-    raw: Floats | None  # the intercept and coefficients in the columns' own units
-    progress: Progress
-
-    def model(self, warnings: list[Notice]) -> Model:
-        options, tally, raw = self.candidate.options, self.tally, self.raw
-        parts = (self.candidate.training, self.predictor, tally, tally.sample, self.regression)
-        diagnosis = Diagnosis(options, *parts)
-        inference = self._inference()
-        named = zip(self.terms.names, [] if raw is None else raw[1:].tolist(), strict=False)
-        return Model(
-            **new_identity(),
-            name=options.name,
-            algorithm=options.algorithm,
-            target=self.study.schema.target.name,
-            n_rows=min(tally.train.count, options.max_rows or tally.train.count),
-            metrics=ModelMetrics(
-                train=tally.train.metrics(),
-                test=tally.test.metrics() if tally.test.count else None,
-                cv=tally.cv.metrics() if tally.cv.count else None,
-            ),
-            features=describe_features(self.predictor.blueprint.layout),
-            params=self._params(),
-            intercept=None if raw is None else raw[0],
-            coefficients=None if raw is None else {n: v for n, v in named if n is not None},
-            solver=self.solution.report,
-            warnings=notices.abridged(warnings + self._warnings()),
-            tuning=self._tuning(),
-            leaderboard=self.candidate.leaderboard,
-            inference=inference,
-            diagnostics=diagnosis.diagnostics() if options.diagnostics else None,
-            predictor=self.predictor,
-            exact_intervals=self._exact_intervals(diagnosis) if inference else None,
-            conformal_intervals=self._conformal_intervals(),
-            sample=diagnosis.report_sample() if options.diagnostics else None,
-        )
-
-    @cached_property
-    def whitening(self) -> Whitening | None:
-        """For a least-squares fit that leaves residuals."""
-        options, training = self.candidate.options, self.candidate.training
-        if options.algorithm not in ("ols", "gd") or options.positive or options.needs_rows:
-            return None
-        unknowns = training.least_squares.rank + options.fit_intercept * len(
-            training.summary.weights
-        )
-        return training.whitening if unknowns < training.summary.count else None
-
-    @cached_property
-    def tally(self) -> Tally:
-        candidate, training = self.candidate, self.candidate.training
-        parts = [fold.part for fold in candidate.folds]
-        scorer = Scorer(
-            predictor=self.predictor,
-            folds=dict(zip(parts, candidate.fold_predictors, strict=True)),
-            split=self.study.split,
-            response_mean=training.summary.mean[-1] * training.scaling.intercept,
-            response_sd=training.response_sd or 1.0,
-            n_train=training.summary.count,
-            intercept=training.scaling.intercept,
-            weighted=self.study.schema.weights is not None,
-            diagnostics=candidate.options.diagnostics,
-            whitening=self.whitening,
-            covariance=candidate.options.covariance,
-        )
-        return self.study.dataset.total(
-            scorer, block_size(training.blueprint.layout), self.progress
-        )
-
-    @cached_property
-    def regression(self) -> Regression | None:
-        training, tally = self.candidate.training, self.tally
-        if self.whitening is None:
-            return None
-        sums = (tally.sse, tally.log_weights, tally.sandwich)
-        return Regression(training.least_squares, self.whitening, training.scaling.intercept, *sums)
-
-    def _inference(self) -> Inference | None:
-        regression, training = self.regression, self.candidate.training
-        valid = self.candidate.options.has_inference and not self.study.survey.gaps.any()
-        if not valid or regression is None or self.raw is None:
-            return None
-        errors = regression.standard_errors(self.terms.matrix @ regression.whitening.inverse)
-        aliased = np.ones(training.summary.width, np.bool_)
-        aliased[training.basis.places[training.least_squares.kept]] = False
-        errors[1:][np.flatnonzero(aliased)] = np.nan
-        return infer(regression, self.raw, errors, self.terms.names)
-
-    def _exact_intervals(self, diagnosis: Diagnosis) -> ExactIntervals | None:
-        assert self.regression
-        whitening = self.regression.whitening
-        is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
-        if self.study.schema.weights or is_large or diagnosis.heteroscedastic:
-            return None
-        sd = self.regression.variance**0.5
-        return ExactIntervals(whitening=whitening, residual_sd=sd, df=self.regression.df)
-
-    def _conformal_intervals(self) -> ConformalIntervals | None:
-        drawn = self.tally.sample.drawn(sample_size(len(self.study.schema.features)))
-        return ConformalIntervals.calibrate(drawn.held_out, drawn.rows.response - drawn.held_out)
-
-    def _tuning(self) -> Tuning | None:
-        trials, search = self.candidate.trials, self.candidate.alpha_search
-        path = self.terms.path(search, self.predictor) if search else None
-        return Tuning(candidates=trials, path=path) if trials else None
-
-    def _params(self) -> Params:
-        options, training, study = self.candidate.options, self.candidate.training, self.study
-        derived = self.solution.params
-        params = {name: derived.get(name, getattr(options, name)) for name in options.own_options}
-        if self.candidate.alpha_search is None:
-            params.pop("alpha_rule", None)
-        if options.algorithm == "huber":
-            params["scale"] = derived["scale"]
-        if options.covariance == "newey_west":
-            params["lags"] = newey_west_lags(training.summary.count)
-        if options.pca is not None:
-            params["components"] = len(training.basis.shift)
-        return {
-            **params,
-            "degree": training.blueprint.layout.degree,
-            "interactions": [":".join(pair) for pair in study.schema.interactions],
-            "log": study.schema.logged,
-            "weights": study.schema.weights and study.schema.weights.name,
-            "cv": study.split.n_folds,
-            **{name: getattr(options, name) for name in _GENERAL_PARAMS},
-        }
-
-    def _warnings(self) -> list[Notice]:
-        options, training = self.candidate.options, self.candidate.training
-        return [
-            *notices.gaps(self.study, options),
-            *notices.rare_levels(self.study),
-            *notices.aliased_terms(training, options, self.terms.reported),
-            *notices.held_out_rows(self.study, self.tally.sample),
-            *self.candidate.notices,
-            *notices.solving(self.solution.report, options, training.summary.count),
-        ]
+    return Outcome(study, candidate, solution, predictor, terms, raw, progress).model(warnings)

@@ -67,7 +67,7 @@ def aliased_terms(training: Training, options: FitOptions, reported: Mask) -> It
     layout, summary = training.blueprint.layout, training.summary
     fitted = training.basis.places
     if not (options.is_penalised or options.positive or options.pca is not None):
-        fitted = fitted[training.least_squares.kept]
+        fitted = training.independent
         if (unknowns := int(reported.sum()) + options.fit_intercept) > summary.count:
             yield Notice(
                 code="underdetermined",
@@ -101,10 +101,12 @@ def solving(report: SolverReport, options: FitOptions, n_rows: int) -> Iterator[
 
 def held_out_rows(study: Study, sample: Scored) -> Iterator[Notice]:
     split, rows = study.split, sample.rows
-    for place in np.flatnonzero((rows.codes[rows.part == HELD_OUT] < 0).any(axis=0)).tolist():
-        name = study.levels.categories[place].column.name
-        message = f"Held-out rows have levels of {quote(name)} that training did not; they were "
-        yield Notice(code="unseen", column=name, message=message + "given the average effect.")
+    held = rows.where(rows.part == HELD_OUT)
+    columns = study.schema.numbers + [category.column for category in study.levels.categories]
+    unseen = np.column_stack([np.isnan(held.numbers) & (study.survey.gaps == 0), held.codes < 0])
+    for name in (columns[place].name for place in np.flatnonzero(unseen.any(axis=0))):
+        message = f"Held-out rows have a level or gap in {quote(name)} that training did not. "
+        yield Notice(code="unseen", column=name, message=message + "They got its average effect.")
     if not (split.n_folds or split.n_test):
         return
     for place, column in enumerate(study.schema.numbers):

@@ -16,6 +16,8 @@ from leastwise.errors import Invalid, counted
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.models.options import FitOptions
 
+Parts = tuple[int, ...]
+
 _USUAL_FOLDS = 5
 _ROWS_FOR_USUAL_FOLDS = 10
 
@@ -63,12 +65,17 @@ class Split:
         return self.n_folds + (self.strategy == "time") if self.n_folds else 1
 
     @property
-    def folds(self) -> list[tuple[tuple[int, ...], int]]:
+    def parts(self) -> Parts:
+        """Those of the training rows."""
+        return tuple(range(self.n_parts))
+
+    @property
+    def folds(self) -> list[tuple[Parts, int]]:
         """For each fold: the parts that it learns from, and the one that it is scored on."""
+        parts = self.parts
         if self.strategy == "time":
-            return [(tuple(range(held)), held) for held in range(1, self.n_parts)]
-        parts = range(self.n_folds)
-        return [(tuple(part for part in parts if part != held), held) for held in parts]
+            return [(parts[:held], held) for held in parts[1:]]
+        return [(parts[:held] + parts[held + 1 :], held) for held in range(self.n_folds)]
 
     def assign(self, rows: Rows) -> Rows:
         n_train = self.n_rows - self.n_test

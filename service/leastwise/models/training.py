@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats
+from leastwise.arrays import Codes, Floats, Indices
 from leastwise.errors import Invalid
 from leastwise.features.basis import Basis, Scaling, learn_basis
 from leastwise.features.blueprint import Blueprint
@@ -48,6 +48,11 @@ class Training:
     @cached_property
     def least_squares(self) -> LeastSquares:
         return solve_least_squares(self.problem, self.blueprint.noise)
+
+    @property
+    def independent(self) -> Indices:
+        """The design columns that least squares keeps, when there is no rotation."""
+        return self.basis.places[self.least_squares.kept]
 
     @property
     def needs_qr(self) -> bool:

@@ -20,9 +20,9 @@ from leastwise.cores import in_parallel
 _BLOCK_CELLS = 1 << 19
 
 
-def block_rows(width: int) -> int:
+def block_rows(width: int, n_groups: int = 1) -> int:
     """Rows that stay in cache together, yet are enough to pay for merging their summary."""
-    return max(2048, _BLOCK_CELLS // max(width, 8))
+    return max(2048, _BLOCK_CELLS // max(width, 8), 8 * n_groups)
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def summarise(
 ) -> Summary:
     """Summarise `rows` of X and y, or all of them, a block at a time."""
     chosen = np.arange(len(y)) if rows is None else rows
-    size = max(block_rows(X.shape[1]), 8 * n_groups)
+    size = block_rows(X.shape[1], n_groups)
 
     def summarise_block(start: int) -> Summary:
         block = chosen[start : start + size]
@@ -181,12 +181,10 @@ def _centre(
 ) -> tuple[Floats, Floats, Floats]:
     """Each group's weight and means, and the rows of [X y] about them, times √weight."""
     width = X.shape[1]
-    centred = np.empty((len(rows), width + 1))
-    totals = np.zeros(n_groups)
-    means = np.zeros((n_groups, width + 1))
+    totals, means = np.zeros(n_groups), np.zeros((n_groups, width + 1))
     # Summing distances from a group's first row loses no digits to a large offset.
     origins = np.zeros((n_groups, width + 1))
-    for i, row in enumerate(rows):
+    for row in rows:
         group, weight = groups[row], weights[row]
         if totals[group] == 0:
             for j in range(width):
@@ -194,17 +192,17 @@ def _centre(
             origins[group, width] = y[row]
         totals[group] += weight
         for j in range(width):
-            centred[i, j] = X[row, j] - origins[group, j]
-        centred[i, width] = y[row] - origins[group, width]
-        for j in range(width + 1):
-            means[group, j] += weight * centred[i, j]
+            means[group, j] += weight * (X[row, j] - origins[group, j])
+        means[group, width] += weight * (y[row] - origins[group, width])
     for group in range(n_groups):
         for j in range(width + 1):
             means[group, j] /= max(totals[group], 1e-300)
+    centred = np.empty((len(rows), width + 1))
     for i, row in enumerate(rows):
         group, root = groups[row], np.sqrt(weights[row])
-        for j in range(width + 1):
-            centred[i, j] = (centred[i, j] - means[group, j]) * root
+        for j in range(width):
+            centred[i, j] = (X[row, j] - origins[group, j] - means[group, j]) * root
+        centred[i, width] = (y[row] - origins[group, width] - means[group, width]) * root
     return totals, means + origins, centred
 
 
