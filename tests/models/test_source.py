@@ -69,6 +69,7 @@ CASES = [
     {"algorithm": "lasso", "cv_strategy": "group", "group": "shop", "test_size": 0.1},
     {"algorithm": "elastic_net", "exclude": ["shop"], "weights": "w", "log": ["y"]},
     {"algorithm": "gd", "exclude": ["shop"], "tol": 1e-13, "cv": 3},
+    {"algorithm": "lasso", "alpha": 1e-3, "exclude": ["shop"]},
     {"algorithm": "huber", "exclude": ["shop"], "cv": 2},
 ]
 
@@ -107,11 +108,14 @@ def test_what_needs_every_row_is_refused_past_the_limit(root):
 
 def test_a_source_over_http(api, root, tmp_path):
     assert "LEASTWISE_SOURCE_ROOT" in refusal(api.post("/fit", source="*.csv", target="y"))
-    with Service(tmp_path, source_root=root) as service:
+    with Service(tmp_path, source_root=root, api_key="w" * 32, read_key="r" * 32) as service:
         model = service.fit(source="*.parquet", target="y")
         scored = expect(service.post("/evaluate", model_id=model["id"], source="*.parquet"))
         assert scored["metrics"] == pytest.approx(model["metrics"]["train"])
         assert refusal(service.post("/fit", source="../*", target="y"))
+        reader = {"authorization": "Bearer " + "r" * 32}
+        reply = service.post("/evaluate", reader, model_id=model["id"], source="*.parquet")
+        assert "API key" in refusal(reply, 403)
 
 
 @pytest.fixture

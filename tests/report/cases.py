@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.models.fit import fit
 from leastwise.models.options import FitOptions
 from leastwise.models.supervision import Supervision
+from leastwise.tables.limits import Limits
 from leastwise.tables.memory import table_from_arrays
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table
@@ -64,7 +65,7 @@ CASES = {
 def model_of(case):
     columns, options = CASES[case]
     if columns is None:
-        table = read_table(PENGUINS.read_bytes(), "csv", ReadOptions(), 10**6, 10**6)
+        table = read_table(PENGUINS.read_bytes(), "csv", ReadOptions(), Limits(10**6, 10**6))
     else:
         table = table_from_arrays(columns)
     target = "body_mass_g" if columns is None else "y"

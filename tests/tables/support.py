@@ -7,13 +7,14 @@ import numpy as np
 import openpyxl
 
 from leastwise.tables.json_body import read_json_body
+from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table
 
 
 def read(content, format="csv", max_cells=10**7, max_bytes=10**8, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_table(content, format, ReadOptions(**options), max_cells, max_bytes)
+    return read_table(content, format, ReadOptions(**options), Limits(max_cells, max_bytes))
 
 
 def from_json(body, target=None, max_cells=10**7, **options):

@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 # With SMALL_BYTES, these hold work on the event loop to a few milliseconds.
 SMALL_CELLS = 100_000
+_SMALL_COLUMNS = 1000
 _SMALL_MULTIPLY_ADDS = 5_000_000
 _TIDY_SECONDS = 30
 
@@ -47,7 +48,9 @@ class Service:
         self.ready = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
         self._small = Limits(
-            min(SMALL_CELLS, settings.max_cells), min(SMALL_BYTES, settings.max_body_bytes)
+            min(SMALL_CELLS, settings.max_cells),
+            min(SMALL_BYTES, settings.max_body_bytes),
+            _SMALL_COLUMNS,
         )
 
     async def model(self, reference: str) -> Model:

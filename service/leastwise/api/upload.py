@@ -3,7 +3,7 @@
 import codecs
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 from urllib.parse import parse_qsl
 
@@ -131,9 +131,16 @@ class Submission(Generic[Kind]):
         source, limits = self._source, self._decoder.limits
         if not isinstance(source, _File):
             return source.table(self.options, target) if source else None
-        form = self.format
-        self._decoder.reserve_memory(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
-        return read_table(source.content, form, self.options, limits.max_cells, limits.max_bytes)
+        form, reserved = self.format, 0
+
+        def reserve_more(size: int) -> None:
+            nonlocal reserved
+            if size > reserved:
+                self._decoder.reserve_memory(reserved := size)
+
+        reserve_more(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
+        limits = replace(limits, reserve_memory=reserve_more)
+        return read_table(source.content, form, self.options, limits)
 
     def required_table(self) -> Table:
         if (table := self.table()) is None:

@@ -16,6 +16,7 @@ Pairs = Sequence[tuple[str, str]]
 Fields = Mapping[str, FieldInfo]
 
 _MAX_FAULTS = 20
+_MORE_THAN_ALL_OPTIONS = 100  # so that among the first this many, some are unknown
 _EXPECTED = "Input should be "
 _PLAINER = {
     "greater than or equal to": "at least",
@@ -46,12 +47,24 @@ def read_options(kind: type[Kind], pairs: Pairs, from_json: dict[str, Any]) -> K
             given[name] = value
         elif value is not None:
             repeats.append((name, value))
+    if len(given) > _MORE_THAN_ALL_OPTIONS:
+        given = dict(islice(given.items(), _MORE_THAN_ALL_OPTIONS))
     options = _validate(kind, given)
     for name, value in repeats[:_MAX_FAULTS]:  # "1" and 1.0 are the same value
         if getattr(_validate(kind, given | {name: value}), name) != getattr(options, name):
             both = f"{quote(given[name])} and {quote(value)}"
             raise Invalid(f"`{name}` is given twice, as {both}. Give it once.")
     return options
+
+
+def refuse_other_options(pairs: Pairs, *known: str) -> None:
+    """For a route whose query FastAPI reads, since it would ignore the rest."""
+    for name, _ in pairs:
+        if name not in known:
+            raise Invalid(f"There is no option {quote(name)}. Use `{'`, `'.join(known)}`.")
+    for name, text in dict(pairs).items():
+        if any(other == name and value != text for other, value in pairs):
+            raise Invalid(f"`{name}` is given twice, with different values. Give it once.")
 
 
 def explain(faults: Iterable[Mapping[str, Any]], known: Fields | None = None) -> Invalid:
@@ -104,8 +117,11 @@ def _expectation(fault: Mapping[str, Any]) -> str:
 @cache
 def _fields_of_type(kind: type[BaseModel], wanted: type) -> frozenset[str]:
     return frozenset(
-        name
-        for name, field in kind.model_fields.items()
-        for branch in (field.annotation, *get_args(field.annotation))
-        if wanted in (branch, get_origin(branch))
+        name for name, field in kind.model_fields.items() if _may_be(field.annotation, wanted)
     )
+
+
+def _may_be(annotation: Any, wanted: type) -> bool:
+    if wanted in (annotation, get_origin(annotation)):
+        return True
+    return any(_may_be(branch, wanted) for branch in get_args(annotation))

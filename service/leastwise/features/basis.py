@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -74,8 +75,9 @@ class Scaling:
 def reference_terms(layout: Layout, term_means: Floats, intercept: bool) -> Mask:
     """The design columns that involve the first level of a category, among the levels present."""
     is_reference = np.zeros(layout.width, np.bool_)
-    bounds = list(zip(layout.offsets, layout.offsets[1:], strict=False))
-    firsts = [start + (term_means[start:end] > 0).argmax() for start, end in bounds]
+    firsts = [
+        start + (term_means[start:end] > 0).argmax() for start, end in pairwise(layout.offsets)
+    ]
     is_reference[firsts] = True
     for term, left, right in layout.products if firsts else ():
         is_reference[term] = is_reference[left] or is_reference[right]

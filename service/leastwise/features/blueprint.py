@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import model_validator
@@ -93,24 +93,25 @@ class Blueprint(Stored):
         constants = [-number(c) * s for c, s in zip(self.centres.tolist(), slopes, strict=True)]
         for place, (slope, constant) in enumerate(zip(slopes, constants, strict=True)):
             yield from ((place + 1, place, slope), (0, place, constant))
-        monomial: tuple[int, ...]
         for place in range(len(slopes), layout.width):
             term = layout.terms[place]
-            shares: dict[tuple[int, ...], Number] = {(): number(1)}
-            for column in term.numbers:
-                shares = _times_factor(shares, column, slopes[column], constants[column])
-            for monomial, share in shares.items():
-                yield layout.places.get(Term(monomial, term.levels), -1) + 1, place, share
+            yield from (
+                (layout.places.get(Term(monomial, term.levels), -1) + 1, place, share)
+                for monomial, share in _multiplied_out(term, slopes, constants).items()
+            )
 
 
-def _times_factor(
-    polynomial: dict[tuple[int, ...], Number], column: int, slope: Number, constant: Number
-) -> dict[tuple[int, ...], Number]:
-    """The polynomial times (slope × column + constant)."""
-    product = {(*monomial, column): share * slope for monomial, share in polynomial.items()}
-    for monomial, share in polynomial.items():
-        product[monomial] = product.get(monomial, 0) + share * constant
-    return product
+def _multiplied_out(
+    term: Term, slopes: list[Any], constants: list[Any]
+) -> dict[tuple[int, ...], Any]:
+    """The product of (slope × column + constant) over the term's numeric columns."""
+    polynomial: dict[tuple[int, ...], Any] = {(): 1}
+    for column in term.numbers:
+        grown = {(*powers, column): share * slopes[column] for powers, share in polynomial.items()}
+        for powers, share in polynomial.items():
+            grown[powers] = grown.get(powers, 0) + share * constants[column]
+        polynomial = grown
+    return polynomial
 
 
 @compiled()

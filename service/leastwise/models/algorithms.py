@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -87,7 +88,28 @@ def _lasso(training: Training, options: FitOptions, _: Progress) -> Solution:
         approach = largest_correlation(training.problem) * 0.8 ** np.arange(1, 45)
         alphas = np.append(approach[approach > alpha], alpha)
     fits = penalty_path(training, options).solve(alphas, tol).row(len(alphas) - 1)
-    return linear_solution(training, fits, tol=tol, max_iter=options.max_iter or _LASSO_MAX_ITER)
+    solution = linear_solution(
+        training, fits, tol=tol, max_iter=options.max_iter or _LASSO_MAX_ITER
+    )
+    if options.lasso_share == 1 and options.fit_intercept and options.pca is None:
+        return replace(solution, function=_with_a_level_at_zero(training, training.linear(fits)))
+    return solution
+
+
+def _with_a_level_at_zero(training: Training, function: Linear) -> Linear:
+    """Shifting all of a category's effects against the intercept changes no prediction.
+
+    With an even number of levels, a range of shifts has the same penalty too. This picks its end.
+    """
+    layout, summary = training.blueprint.layout, training.summary
+    weights, intercept = function.weights.copy(), function.intercept
+    shares = np.append(summary.mean[:-1], summary.weights)
+    for start, end in [*pairwise(layout.offsets), (layout.width, layout.n_terms)]:
+        if len(present := start + np.flatnonzero(shares[start:end])):
+            lower_median = np.sort(weights[present])[(len(present) - 1) // 2]
+            weights[start:end] -= lower_median
+            intercept += lower_median
+    return Linear(intercept=intercept, weights=weights)
 
 
 def _gradient_descent(training: Training, options: FitOptions, progress: Progress) -> Solution:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from leastwise.fields import require
-from leastwise.tables.options import ReadOptions
+from leastwise.tables.options import Names, ReadOptions
 
 AlgorithmName = Literal["ols", "gd", "ridge", "lasso", "elastic_net", "huber", "svr", "auto"]
 Auto = Literal["auto"]
@@ -52,9 +52,9 @@ class FitOptions(SourceOption):
     algorithm: AlgorithmName = _option("ols", "How to fit. Default: ols.")
     target: str | None = _option(None, "The column to predict. Default: y, beside X.")
     name: str | None = _option(None, "A label for the model.", max_length=200)
-    features: list[str] | None = _option(None, "The columns to use. Default: all that are usable.")
-    exclude: list[str] = _option([], "Columns to leave out.")
-    categorical: list[str] = _option([], "Numeric columns to treat as categories.")
+    features: Names | None = _option(None, "The columns to use. Default: all that are usable.")
+    exclude: Names = _option([], "Columns to leave out.")
+    categorical: Names = _option([], "Numeric columns to treat as categories.")
     missing: Literal["impute", "drop", "error"] = _option(
         "impute", "What to do with a gap in a feature. Default: impute."
     )
@@ -66,11 +66,11 @@ class FitOptions(SourceOption):
         le=10**9,
     )
     weights: str | None = _option(None, "A column of row weights. A zero drops the row.")
-    log: list[str] = _option([], "Columns to replace by their logarithm; the target may be one.")
+    log: Names = _option([], "Columns to replace by their logarithm; the target may be one.")
     degree: Annotated[int, Field(ge=1, le=30)] | Auto | None = _option(
         None, "The degree of the polynomial in the numeric columns, or auto. Default: 1."
     )
-    interactions: list[str] = _option([], "Pairs of columns to multiply, such as hour:workingday.")
+    interactions: Names = _option([], "Pairs of columns to multiply, such as hour:workingday.")
     pca: float | None = _option(
         None, "Fit on principal components: a count, or below 1 a share of variance.", gt=0
     )
@@ -254,7 +254,7 @@ class PredictOptions(ModelOptions):
         "prediction", "An interval for a new row, or for the mean. Default: prediction."
     )
     explain: bool = _option(False, "Add each column's contribution. Linear models only.")
-    keep: list[str] | None = _option(None, "Columns to copy beside the predictions.")
+    keep: Names | None = _option(None, "Columns to copy beside the predictions.")
 
 
 class EvaluateOptions(ModelOptions, SourceOption):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +136,7 @@ class Fold:
         layout, means = self.training.blueprint.layout, self.training.summary.mean[:-1]
         slopes = fits.slopes.copy()
         # A level that the fold never saw takes its column's average effect, as in a prediction.
-        for place, (start, end) in enumerate(zip(layout.offsets, layout.offsets[1:], strict=False)):
+        for place, (start, end) in enumerate(pairwise(layout.offsets)):
             if len(unseen := start + np.flatnonzero(means[start:end] == 0)):
                 own = [i for i, term in enumerate(layout.terms) if place in dict(term.levels)]
                 slopes[:, unseen] = (fits.slopes[:, own] @ means[own])[:, None]

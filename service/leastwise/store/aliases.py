@@ -34,7 +34,9 @@ class Alias(BaseModel):
 
     name: str = Field(examples=["live"])
     model_id: str = Field(pattern=ID_PATTERN)
-    history: list[Move] = Field(description="The last 100 moves, the current one first.")
+    history: list[Move] = Field(
+        description="The last 100 moves, the current one first.", min_length=1
+    )
 
 
 _parse = lru_cache(maxsize=256)(Alias.model_validate_json)
@@ -54,7 +56,7 @@ class Aliases:
         try:
             with self._path(name).open("rb", buffering=0) as file:
                 return _parse(file.readall())
-        except ValidationError:
+        except (ValidationError, IsADirectoryError, PermissionError):
             log.error("a file in %s is damaged and is left in place", self._folder)
             raise NotFound(f"The file of alias {quote(name)} is damaged. PUT it again.") from None
         except (FileNotFoundError, Invalid):
@@ -71,7 +73,8 @@ class Aliases:
         return alias
 
     def delete(self, name: str) -> None:
-        self.get(name)
+        if not (_NAME.fullmatch(name) and file_in(self._folder, name).is_file()):
+            self.get(name)  # which says why not. A damaged file may be deleted.
         self._disk.delete(self._path(name))
 
     def _path(self, name: str) -> Path:

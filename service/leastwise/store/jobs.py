@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from leastwise.errors import NotFound, quote
 from leastwise.models.model import new_id
-from leastwise.store.disk import Disk, Scratch, age, is_held
+from leastwise.store.disk import CannotWrite, Disk, Scratch, age, is_held, writing
 from leastwise.store.models import is_id, names_in
 
 
@@ -75,6 +75,14 @@ class Jobs:
             first()
             self._write(changed)
             return changed
+
+    def cancel(self, job_id: str) -> JobState:
+        try:
+            return self.update(job_id, status="cancelled")
+        except CannotWrite:  # on a full disk, taking its claim away still stops it, as failed
+            with writing():
+                self._claim_path(job_id).unlink(missing_ok=True)
+            return self.get(job_id)
 
     def remove_expired(self) -> None:
         for job_id in filter(is_id, names_in(self._folder)):

@@ -104,8 +104,10 @@ class Models:
 
     def _read(self, model_id: str) -> Model:
         path = self.path(model_id)
+        if not path.is_file():
+            raise no_such_model(model_id)
         try:
-            changed = path.stat().st_mtime_ns
+            changed = path.stat().st_ctime_ns
             if self._damaged.get(model_id) != changed:
                 content = path.read_bytes()
                 model = Model.from_json(content)
@@ -116,7 +118,7 @@ class Models:
                 return model
         except FileNotFoundError:
             raise no_such_model(model_id) from None
-        except (LeastwiseError, PermissionError, IsADirectoryError) as error:
+        except (LeastwiseError, PermissionError) as error:
             self._damaged[model_id] = changed
             log.error("%s can't be read (%s) and is left in place", path, type(error).__name__)
         raise NotFound(f"The file of model {model_id} is damaged. Restore it, or fit again.")

@@ -9,7 +9,7 @@ import polars as pl
 
 from leastwise.tables.footers import ARROW_FILE, Batch, arrow_batches, arrow_names, parquet_batches
 from leastwise.tables.frame import FrameTable, Locate
-from leastwise.tables.limits import Limits, reading
+from leastwise.tables.limits import Limits, check_width, reading
 from leastwise.tables.names import header_names, refuse_repeats
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
@@ -24,7 +24,7 @@ def open_binary(content: bytes | Path) -> BinaryIO:
 def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
     with reading("Parquet"), open_binary(content) as file:
         _check_size(parquet_batches(file), limits)
-        return table_of(scan_parquet(content).collect(), options)
+        return _checked_table(scan_parquet(content).collect(), options, limits)
 
 
 def scan_parquet(content: bytes | Path) -> pl.LazyFrame:
@@ -40,10 +40,21 @@ def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> F
     with reading("Arrow IPC"), open_binary(content) as file:
         is_file = file.read(len(ARROW_FILE)) == ARROW_FILE
         _check_size(arrow_batches(file), limits)
-        refuse_repeats(arrow_names(file))  # polars would panic
-        if is_file:
-            return table_of(pl.scan_ipc(content, glob=False).collect(), options)
-        return table_of(pl.read_ipc_stream(content), options)
+        check_width(len(names := arrow_names(file)), limits.max_columns)
+        refuse_repeats(names)  # polars would panic
+        frame = (
+            pl.scan_ipc(content, glob=False).collect() if is_file else pl.read_ipc_stream(content)
+        )
+        return _checked_table(frame, options, limits)
+
+
+def _checked_table(frame: pl.DataFrame, options: ReadOptions, limits: Limits) -> FrameTable:
+    """A dictionary holds a long text once, and so does polars until the cells are worked on."""
+    table = table_of(frame, options)
+    texts = [cells for cells in map(table.series, table.names) if cells.dtype == pl.String]
+    size = sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in texts)
+    limits.check_bytes(size - _BYTES_A_CELL * table.n_rows * len(texts))
+    return table
 
 
 def _check_size(batches: list[Batch], limits: Limits) -> None:

@@ -20,7 +20,7 @@ from leastwise.tables.dialect import (
 )
 from leastwise.tables.frame import FrameTable
 from leastwise.tables.layout import blank_rows, data_rows
-from leastwise.tables.limits import Limits, count_byte
+from leastwise.tables.limits import Limits, check_width, count_byte
 from leastwise.tables.numerals import GAPS
 from leastwise.tables.options import ReadOptions
 
@@ -44,6 +44,7 @@ def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> Fram
     encoding = encoding_of(content, options)
     content = with_newlines(as_utf8(content, encoding))
     dialect = sniff(content, options)
+    check_width(len(dialect.names), limits.max_columns)
     if len(content) * len(dialect.names) > limits.max_cells:
         lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
         limits.check_cells(lines * len(dialect.names))

@@ -19,6 +19,7 @@ simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
 _WORTHWHILE_BYTES = 2000
 _EXACT_INTEGERS = 2.0**53
 _REUSED_BYTES = 1 << 20
+_MOST_KEYS = 1000  # simdjson finds a key by scanning them all
 
 _this_thread = threading.local()
 
@@ -29,14 +30,14 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
         return None
     try:
         document = _parser(len(content)).parse(content)
-        body = {key: document[key] for key in document}
+        body = _members(document)
         if len(body) != len(document) or isinstance(body.get("data"), simdjson.Array):
             return None
         for key, value in body.items():
             if key == "X":
                 body[key] = _matrix(value)
             elif key == "data":
-                body[key] = {name: _column(value[name]) for name in value}
+                body[key] = {name: _column(cells) for name, cells in _members(value).items()}
             else:
                 body[key] = _column(value) if key in ("y", "weights") else _plain(value)
         # A buffer flattens any nesting, which only a count of the brackets then shows.
@@ -52,6 +53,12 @@ def _parser(n_bytes: int) -> Any:
     if not hasattr(_this_thread, "parser"):
         _this_thread.parser = simdjson.Parser()
     return _this_thread.parser
+
+
+def _members(value: Any) -> dict[str, Any]:
+    if len(value) > _MOST_KEYS:
+        raise LookupError
+    return {key: value[key] for key in value}
 
 
 def _numbers(array: Any) -> Floats:

@@ -1,6 +1,6 @@
 """How much a table may hold, and the guard that stands around every reading library."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,8 @@ from leastwise.cores import in_parallel
 from leastwise.errors import LeastwiseError, TooLarge, Unreadable
 
 MAX_COLUMNS = 100_000
+_BYTES_A_CELL = 16  # as read, and again as a matrix
+_COPIES_OF_TEXT = 3
 _CACHED_BYTES = 1 << 19
 _THREAD_BYTES = 1 << 23
 
@@ -20,9 +22,13 @@ _THREAD_BYTES = 1 << 23
 class Limits:
     max_cells: int
     max_bytes: int
+    max_columns: int = MAX_COLUMNS
+    # Told of memory that reading is about to take, as each check learns of it. It may raise.
+    reserve_memory: Callable[[int], None] = lambda _: None
 
     def check_cells(self, cells: int) -> None:
         check_cells(cells, self.max_cells)
+        self.reserve_memory(_BYTES_A_CELL * cells)
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
@@ -30,6 +36,7 @@ class Limits:
                 f"The file unpacks to more than {self.max_bytes / 2**20:,.4g} MB. "
                 "Send less, or raise LEASTWISE_MAX_BODY_MB."
             )
+        self.reserve_memory(_COPIES_OF_TEXT * size)
 
 
 def check_cells(cells: int, max_cells: int) -> None:
@@ -40,9 +47,9 @@ def check_cells(cells: int, max_cells: int) -> None:
         )
 
 
-def check_width(width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise TooLarge(f"The table has {width:,} columns. Send at most {MAX_COLUMNS:,}.")
+def check_width(width: int, most: int = MAX_COLUMNS) -> None:
+    if width > most:
+        raise TooLarge(f"The table has {width:,} columns. Send at most {most:,}.")
 
 
 def as_bytes(content: bytes | Path) -> bytes:

@@ -1,12 +1,13 @@
 """What a request may say about how its table is read."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Format = Literal["csv", "tsv", "parquet", "arrow", "xlsx", "json", "jsonl"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Names = Annotated[list[str], Field(fail_fast=True)]
 
 
 class ReadOptions(BaseModel):
@@ -17,7 +18,7 @@ class ReadOptions(BaseModel):
     format: Format | None = Field(
         None, description="The file's format, where its media type or name does not tell."
     )
-    columns: list[str] | None = Field(
+    columns: Names | None = Field(
         None, description="Names for the columns of a bare `X`, or of a file with no header."
     )
     sheet: str | None = Field(

@@ -78,10 +78,7 @@ def format_by_name(filename: str) -> str | None:
     return _EXTENSIONS.get(extension) if dot else None
 
 
-def read_table(
-    content: bytes | Path, format: str, options: ReadOptions, max_cells: int, max_bytes: int
-) -> Table:
-    limits = Limits(max_cells, max_bytes)
+def read_table(content: bytes | Path, format: str, options: ReadOptions, limits: Limits) -> Table:
     if _first_bytes(content).startswith(GZIP):
         content = _gunzip(content, limits)
     format = _confirmed(format, _first_bytes(content))

@@ -20,14 +20,14 @@ _NUMBER = r"^\s*[-+][$€£]?[0-9.,]*[0-9]([eE][-+]?[0-9]+)?\s*[%€]?\s*$"
 
 def kept_values(kept: Table, keep: Sequence[str]) -> dict[str, list[Any]]:
     """The columns named in `keep`, as they were sent, for a JSON reply."""
-    return {name: kept.sent_values(name) for name in map(kept.find, keep)}
+    return {name: kept.sent_values(name) for name in _found(kept, keep)}
 
 
 def write_table(
     columns: Mapping[str, NDArray[Any]], format: WriteFormat, kept: Table, keep: Sequence[str]
 ) -> bytes:
     """The columns of `kept` that are named in `keep`, and then `columns`."""
-    copied = {name: kept.sent(name) for name in map(kept.find, keep)}
+    copied = {name: kept.sent(name) for name in _found(kept, keep)}
     for name, cells in copied.items():
         if name in columns:
             raise Invalid(f"The reply has its own column {quote(name)}. Rename the one in `keep`.")
@@ -44,6 +44,10 @@ def write_table(
         write = frame.write_ipc if format == "arrow" else frame.write_ipc_stream
         write(file, compat_level=pl.CompatLevel.oldest())  # not every client reads string views
     return file.getvalue()
+
+
+def _found(table: Table, names: Sequence[str]) -> dict[str, None]:
+    return dict.fromkeys(map(table.find, dict.fromkeys(names)))
 
 
 def _write_csv(series: dict[str, pl.Series], file: io.BytesIO) -> None:

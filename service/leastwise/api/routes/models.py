@@ -9,6 +9,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from leastwise.api.receiving import receive
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.service import role_of, service_of, while_connected
+from leastwise.api.validation import refuse_other_options
 from leastwise.api.workers import tasks
 from leastwise.models.export import ExportFormat
 from leastwise.models.model import ID_PATTERN, ModelDescription
@@ -30,6 +31,7 @@ def list_models(
     cursor: Annotated[str | None, Query(description="A page's `next`.", pattern=ID_PATTERN)] = None,
 ) -> Response:
     """Summaries of the models, newest first."""
+    refuse_other_options(request.query_params.multi_items(), "name", "limit", "cursor")
     found = list(islice(service_of(request).store.models.summaries(name, cursor), limit + 1))
     page = found[:limit]
     return json_reply({"models": page, "next": page[-1]["id"] if len(found) > limit else None})
@@ -70,6 +72,7 @@ async def export_model(
     format: Annotated[ExportFormat, Query(description="Default: json.")] = "json",
 ) -> Response:
     """A file that predicts without the service."""
+    refuse_other_options(request.query_params.multi_items(), "format")
     with_rows = role_of(request) == "writer"
     work = service_of(request).chores.submit(tasks.export_model, id, format, with_rows)
     return await while_connected(request, work)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from leastwise.api.receiving import receive
 from leastwise.api.replies import Evaluation, Inspection, json_reply
-from leastwise.api.service import service_of, while_connected
+from leastwise.api.service import role_of, service_of, while_connected
 from leastwise.api.workers.tasks import evaluate_upload, inspect_upload
 from leastwise.models.options import EvaluateOptions
 
@@ -19,7 +19,8 @@ async def evaluate(request: Request) -> Response:
         options = service.check_options(upload, EvaluateOptions)
         # A source can take as long as a fit, and would hold up large predictions.
         pool = service.fits if options and options.source else service.chores
-        return json_reply(await while_connected(request, pool.submit(evaluate_upload, upload)))
+        work = pool.submit(evaluate_upload, upload, role_of(request) == "writer")
+        return json_reply(await while_connected(request, work))
 
 
 @router.post("/inspect", response_model=Inspection)

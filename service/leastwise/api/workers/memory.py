@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from leastwise.errors import TooLarge, Unavailable
 from leastwise.settings import MB
-from leastwise.store.disk import Disk, Scratch, is_held
+from leastwise.store.disk import CannotWrite, Disk, Scratch, is_held
 
 _NOT_WORTH_RECORDING = 16 * MB
 _PREFIX = f"memory-{zlib.crc32(socket.gethostname().encode()):x}"
@@ -34,8 +34,9 @@ class Reservation:
                 "LEASTWISE_MAX_MEMORY_MB."
             )
         if size > _NOT_WORTH_RECORDING or self._record:
-            while not self._take(size):
-                time.sleep(0.1)
+            with suppress(CannotWrite):  # a full or read-only disk must not stop predictions
+                while not self._take(size):
+                    time.sleep(0.1)
         self.size, self.peak = size, max(size, self.peak)
 
     def release(self) -> None:

@@ -43,8 +43,10 @@ def predict_upload(context: Context, upload: Upload, media_type: str) -> predict
     return predictions.answer(model, table, options, media_type)
 
 
-def evaluate_upload(context: Context, upload: Upload) -> bytes:
+def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> bytes:
     submission = context.decoder.open(upload, EvaluateOptions)
+    if submission.options.source is not None and not with_source:
+        raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
     options, model = submission.options, context.store.load(submission.options.model_id)
     table = submission.table(options.target or model.target)
     result = evaluate(model, table, options, context.supervision(table))
