@@ -181,10 +181,12 @@ def _centre(
 ) -> tuple[Floats, Floats, Floats]:
     """Each group's weight and means, and the rows of [X y] about them, times √weight."""
     width = X.shape[1]
-    totals, means = np.zeros(n_groups), np.zeros((n_groups, width + 1))
+    centred = np.empty((len(rows), width + 1))
+    totals = np.zeros(n_groups)
+    means = np.zeros((n_groups, width + 1))
     # Summing distances from a group's first row loses no digits to a large offset.
     origins = np.zeros((n_groups, width + 1))
-    for row in rows:
+    for i, row in enumerate(rows):
         group, weight = groups[row], weights[row]
         if totals[group] == 0:
             for j in range(width):
@@ -192,17 +194,17 @@ def _centre(
             origins[group, width] = y[row]
         totals[group] += weight
         for j in range(width):
-            means[group, j] += weight * (X[row, j] - origins[group, j])
-        means[group, width] += weight * (y[row] - origins[group, width])
+            centred[i, j] = X[row, j] - origins[group, j]
+        centred[i, width] = y[row] - origins[group, width]
+        for j in range(width + 1):
+            means[group, j] += weight * centred[i, j]
     for group in range(n_groups):
         for j in range(width + 1):
             means[group, j] /= max(totals[group], 1e-300)
-    centred = np.empty((len(rows), width + 1))
     for i, row in enumerate(rows):
         group, root = groups[row], np.sqrt(weights[row])
-        for j in range(width):
-            centred[i, j] = (X[row, j] - origins[group, j] - means[group, j]) * root
-        centred[i, width] = (y[row] - origins[group, width] - means[group, width]) * root
+        for j in range(width + 1):
+            centred[i, j] = (centred[i, j] - means[group, j]) * root
     return totals, means + origins, centred
 
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
+_TASKS_A_PROCESS = 500  # its heap fragments slowly, and a new one is a fork away
 _FORK_SERVER = multiprocessing.get_context("forkserver")
 
 
@@ -31,6 +32,7 @@ class Worker:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     progress: ctypes.c_double
+    tasks_done: int = 0
 
     @classmethod
     async def start(cls, settings: Settings, waits_for_memory: bool) -> Self:
@@ -147,7 +149,8 @@ class Pool:
         try:
             async with asyncio.timeout(seconds):
                 outcome = await worker.ask(message)
-            reusable = not outcome.retire
+            worker.tasks_done += 1
+            reusable = not outcome.retire and worker.tasks_done < _TASKS_A_PROCESS
             return outcome
         except TimeoutError:
             raise TooLarge(
