@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from starlette.requests import ClientDisconnect, Request
 
 from leastwise.api.service import service_of
-from leastwise.api.spool import SMALL_BYTES, Content, Spool, body_too_large
+from leastwise.api.spool import SMALL_BYTES, Spool, body_too_large
 from leastwise.api.upload import Upload
 from leastwise.errors import UnsupportedFormat, quote
 
@@ -22,15 +22,12 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     if encoding not in ("", "identity", "gzip", "x-gzip"):
         raise UnsupportedFormat(f"Content-Encoding {quote(encoding)} is not read. Use gzip.")
 
-    def upload_of(content: Content) -> Upload:
-        content_type = headers.get(b"content-type", b"").decode("latin-1")
-        return Upload(content, content_type, "gzip" in encoding, request.scope["query_string"])
-
+    content_type = headers.get(b"content-type", b"").decode("latin-1")
+    about = content_type, "gzip" in encoding, request.scope["query_string"]
     chunks, more = await _some_chunks(request)
+    if not more and sum(map(len, chunks)) <= min(SMALL_BYTES, max_bytes):
+        return nullcontext(Upload(b"".join(chunks), *about))
     spool = Spool(service.store.disk, max_bytes)
-    if not more and sum(map(len, chunks)) <= SMALL_BYTES:
-        spool.write(*chunks)
-        return nullcontext(upload_of(spool.content))
     try:
         await asyncio.to_thread(spool.write, *chunks)
         while more:
@@ -39,7 +36,7 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     except BaseException:
         _close_later(spool)
         raise
-    return _until_done(upload_of(spool.content), spool)
+    return _until_done(Upload(spool.content, *about), spool)
 
 
 async def _some_chunks(request: Request) -> tuple[list[bytes], bool]:

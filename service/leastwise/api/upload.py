@@ -153,6 +153,8 @@ class Submission(Generic[Kind]):
 
 def _is_json_body(content: Content, media_type: str, pairs: Pairs) -> bool:
     """Whether this is an object with a table and options in it, rather than a file of rows."""
+    if media_type == JSON and not pairs and isinstance(content, bytes) and content[:1] == b"{":
+        return True  # as below, but a small prediction has no time for that
     if media_type not in _MAY_BE_JSON or dict(pairs).get("format", "json") != "json":
         return False
     with open_binary(content) as file:

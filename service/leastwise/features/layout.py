@@ -152,7 +152,10 @@ class Layout(Stored):
 
     @cached_property
     def terms(self) -> list[Term]:
-        own = {column.name: [Term((place,))] for place, column in enumerate(self.numbers)}
+        crossed = {name for pair in self.interactions for name in pair}
+        own = {
+            c.name: [Term((place,))] for place, c in enumerate(self.numbers) if c.name in crossed
+        }
         for place, category in enumerate(self.categories):
             own[category.column.name] = [Term((), ((place, c),)) for c in range(category.size)]
         terms = [

@@ -85,7 +85,7 @@ def _lasso(training: Training, options: FitOptions, _: Progress) -> Solution:
     alpha, tol = _given(options.alpha, 0), _given(options.tol, _LASSO_TOL)
     alphas = np.array([alpha])
     if training.problem.factored and alpha > 0:  # warm starts keep the working set small
-        approach = largest_correlation(training.problem) * 0.8 ** np.arange(1, 45)
+        approach = largest_correlation(training.problem) * 0.7 ** np.arange(1, 30)
         alphas = np.append(approach[approach > alpha], alpha)
     fits = penalty_path(training, options).solve(alphas, tol).row(len(alphas) - 1)
     solution = linear_solution(

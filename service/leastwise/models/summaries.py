@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from leastwise.arrays import Progress
+from leastwise.cores import in_parallel
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
@@ -14,6 +15,8 @@ from leastwise.features.survey import Survey
 from leastwise.models.dataset import Dataset
 from leastwise.models.splits import Parts, Split
 from leastwise.solvers.summary import Summary, merge, summarise
+
+_WORTH_THREADS = 10_000  # numbers in a summary
 
 _Request = tuple[Blueprint, list[Parts]]  # a summary for each set of parts, under one blueprint
 
@@ -47,11 +50,11 @@ def summarise_folds(
     blueprint = survey.blueprint(layout, recipe.centred, split.parts)
     if recipe.shared:
         by_part = run([(blueprint, [(part,) for part in split.parts])])
-        whole = merge(by_part)
-        folds = [
-            Summarised(blueprint, merge([by_part[part] for part in parts]), by_part[held])
-            for parts, held in split.folds
-        ]
+        sets = [split.parts, *(parts for parts, _ in split.folds)]
+        merging = in_parallel if by_part[0].within.size > _WORTH_THREADS else map
+        whole, *fitted = merging(lambda parts: merge([by_part[part] for part in parts]), sets)
+        scored = [by_part[held] for _, held in split.folds]
+        folds = [Summarised(blueprint, *pair) for pair in zip(fitted, scored, strict=True)]
     else:
         own = [survey.blueprint(layout, recipe.centred, parts) for parts, _ in split.folds]
         sides = [[parts, (held,)] for parts, held in split.folds]

@@ -1,5 +1,6 @@
 """Tables over arrays and lists. Small, plain requests are answered without a call to polars."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -108,7 +109,12 @@ class MatrixTable(SeriesTable):
 
     def unusable(self, name: str) -> Unusable | None:
         index = self._position(name)
-        if index is None or has_telling_name(name) or np.isnan(self._X[:1, index]).all():
+        if (
+            index is None
+            or has_telling_name(name)
+            or not self.n_rows
+            or math.isnan(self._X[0, index])
+        ):
             return super().unusable(name)
         return None
 

@@ -21,7 +21,8 @@ _FILES = {name: {"schema": {"type": "string", "format": "binary"}} for name in F
 @router.post("/predict", response_model=Predictions, responses={200: {"content": _FILES}})
 async def predict(request: Request) -> Response:
     """Predict each row of a table. `Accept` may ask for CSV, Parquet or Arrow."""
-    service, media_type = service_of(request), preferred_type(request.headers.get("accept", ""))
+    accept = dict(request.scope["headers"]).get(b"accept", b"").decode("latin-1")
+    service, media_type = service_of(request), preferred_type(accept)
     with await receive(request) as upload:
         result = await _if_small(service, upload, media_type) or await while_connected(
             request, service.chores.submit(predict_upload, upload, media_type)
