@@ -30,6 +30,13 @@ def writable(array: NDArray[Any]) -> Floats:
     return np.require(array, np.float64, ("C", "W", "A"))
 
 
+def read_only(array: Floats) -> Floats:
+    """The other way to that end, with no copy: for kernels that only ever get such views."""
+    view = np.ascontiguousarray(array, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
 def compiled(**options: Any) -> Callable[[Function], Function]:
     """Compile with numba on first use, releasing the GIL so that threads can share the work."""
 

@@ -20,6 +20,13 @@ def test_thousands_of_levels_are_fitted_exactly_in_little_memory(algorithm):
     assert max(estimates) < 50e6
 
 
+@pytest.mark.parametrize("slip", ["YORK", "York.", "Ｙｏｒｋ"])
+def test_levels_that_may_be_one_are_pointed_out(slip):
+    [warning] = fit({"town": ["Leeds", "York"] * 5 + [slip]}, np.arange(11.0)).warnings
+    assert (warning.code, warning.column) == ("similar_levels", "town")
+    assert repr(slip) in warning.message
+
+
 def test_rare_levels_share_a_term():
     towns = ["a"] * 6 + ["z"] * 5 + ["b", "b", "c", None]
     y = [1] * 6 + [2] * 5 + [7, 8, 9, 4]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leastwise.arrays import Mask
-from leastwise.errors import Notice, counted, quote
+from leastwise.errors import Notice, counted, quote, quote_all
 from leastwise.features.layout import GAP_LABEL, RARE_LABEL
 from leastwise.features.rows import HELD_OUT
 from leastwise.models.model import SolverReport
@@ -14,6 +14,7 @@ from leastwise.models.options import FitOptions
 from leastwise.models.study import Study
 from leastwise.models.training import Training
 from leastwise.stats.sample import Scored
+from leastwise.tables.names import folded
 
 _MOST_OF_A_KIND = 25
 _DROPPED_FOR = {
@@ -60,6 +61,23 @@ def rare_levels(study: Study) -> Iterator[Notice]:
                 f"{quote(category.column.name)} share the term {RARE_LABEL}, and "
                 f"{len(category.levels):,} have their own. Raise `max_levels` for more, at a cost "
                 "in time.",
+            )
+
+
+def similar_levels(study: Study) -> Iterator[Notice]:
+    """They are not merged, since `a` and `A` may be two grades."""
+    for category in study.levels.categories:
+        spellings: dict[str, list[str]] = {}
+        for level in category.codes:
+            spellings.setdefault(folded(level).rstrip(".,; "), []).append(level)
+        if alike := [levels for levels in spellings.values() if len(levels) > 1]:
+            name = category.column.name
+            yield Notice(
+                code="similar_levels",
+                column=name,
+                message=f"In {quote(name)}, {quote_all(alike[0], 4)} were fitted as separate levels"
+                + f", as were {counted(len(alike) - 1, 'other such set')}" * (len(alike) > 1)
+                + ". If they mean the same, spell them alike and fit again.",
             )
 
 

@@ -167,6 +167,7 @@ class Outcome:
         return [
             *notices.gaps(self.study, options),
             *notices.rare_levels(self.study),
+            *notices.similar_levels(self.study),
             *notices.aliased_terms(training, options, self.terms.reported),
             *notices.held_out_rows(self.study, self.tally.sample),
             *self.candidate.notices,

@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices, Progress, compiled, no_progress
+from leastwise.arrays import Floats, Indices, Progress, compiled, no_progress, read_only
 from leastwise.cores import in_parallel
 
 TILE = 256
@@ -94,13 +94,6 @@ def fill_kernel_rows(formula: Formula, tiles: Floats, indices: Indices, out: Flo
     for at in range(len(tiles)):
         for k in range(len(indices)):
             _evaluate(formula, points[k], tiles[at], scratch, out[k, at * TILE : (at + 1) * TILE])
-
-
-def read_only(array: Floats) -> Floats:
-    """The one array type that is compiled for, whether or not the caller's can be written."""
-    view = np.ascontiguousarray(array, dtype=np.float64).view()
-    view.flags.writeable = False
-    return view
 
 
 @compiled(fastmath=False)

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices, Progress, compiled
+from leastwise.arrays import Floats, Indices, Progress, compiled, read_only
 from leastwise.errors import Invalid
-from leastwise.solvers.kernels import read_only
 from leastwise.solvers.row_products import weighted_products
 from leastwise.solvers.target_scale import standardized
 
