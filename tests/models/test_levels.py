@@ -39,9 +39,12 @@ def test_rare_levels_share_a_term():
     assert_allclose(predict(model, {"town": ["c", "b", None, "z"]}), [8, 8, 4, 2])
 
 
-def test_a_solver_that_needs_a_column_a_level_gets_only_as_many_as_it_can_afford():
-    model = fit(*mixed(0, n=32_000, levels=3000), pca=2, cv=0)
-    assert len(model.coefficients) == 2 + 250
+@pytest.mark.parametrize(
+    ("options", "n_terms"), [({"pca": 2}, 2 + 250), ({"interactions": ["a:town"]}, 2 + 2 * 250)]
+)
+def test_a_fit_that_needs_a_column_a_level_gets_as_many_as_it_can_afford(options, n_terms):
+    model = fit(*mixed(0, n=32_000, levels=3000), cv=0, **options)
+    assert len(model.coefficients) == n_terms
     assert len(model.features[2].levels) == 3000
 
 

@@ -39,8 +39,8 @@ class Levels:
         chosen = []
         for place in places:
             is_groups = has_groups and place == places[-1]
-            most = len(levels[place]) if is_groups else _affordable(counts[place], options)
-            most = options.max_levels or most
+            affordable = _affordable(counts[place], options, columns[place].name in crossed)
+            most = options.max_levels or (len(levels[place]) if is_groups else affordable)
             chosen.append(_category(columns[place], levels[place], counts[place], most))
         return cls([own for own, _ in chosen], has_groups, places, [codes for _, codes in chosen])
 
@@ -51,11 +51,11 @@ class Levels:
         return replace(rows, codes=codes)
 
 
-def _affordable(counts: Indices, options: FitOptions) -> int:
+def _affordable(counts: Indices, options: FitOptions, is_crossed: bool) -> int:
     """Levels that need a column each cost rows × levels², once or in every iteration."""
     present = int(np.count_nonzero(counts[:-1]))
     solved_once = options.algorithm in ("ols", "gd") and not (options.needs_rows or options.pca)
-    most = int(math.sqrt((2e11 if solved_once else 2e9) / counts.sum()))
+    most = int(math.sqrt((2e11 if solved_once and not is_crossed else 2e9) / counts.sum()))
     return present if present <= _ALWAYS_AFFORDABLE else min(max(most, 250), 3000)
 
 
