@@ -25,6 +25,10 @@ def no_progress(_: float) -> None:
     """For work that nobody watches."""
 
 
+def no_budget(_: int) -> None:
+    """For work whose memory nobody bounds."""
+
+
 def writable(array: NDArray[Any]) -> Floats:
     """In the one form that kernels are compiled for; a copy only if it is in another."""
     return np.require(array, np.float64, ("C", "W", "A"))

@@ -1,7 +1,6 @@
 """From a request's body, in any of its forms, to options and a table."""
 
 import codecs
-import gzip
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -10,13 +9,14 @@ from urllib.parse import parse_qsl
 from leastwise.api.forms import Form
 from leastwise.api.spool import SMALL_BYTES, Content, Spool, size_of
 from leastwise.api.validation import Pairs, read_options
+from leastwise.arrays import no_budget
 from leastwise.errors import Invalid, UnsupportedFormat
 from leastwise.store.disk import Disk
 from leastwise.tables.columnar import open_binary
 from leastwise.tables.json_body import JsonBody, read_json_body
-from leastwise.tables.limits import Limits, reading
+from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.read import format_of, read_table
+from leastwise.tables.read import format_of, gunzipped, read_table
 from leastwise.tables.table import Table
 
 Kind = TypeVar("Kind", bound=ReadOptions)
@@ -65,7 +65,7 @@ class Decoder:
     """Opens uploads within limits. What it gives lasts until the `with` block ends."""
 
     def __init__(
-        self, disk: Disk, limits: Limits, reserve_memory: Callable[[int], None] = lambda _: None
+        self, disk: Disk, limits: Limits, reserve_memory: Callable[[int], None] = no_budget
     ) -> None:
         self.limits = limits
         self.reserve_memory = reserve_memory
@@ -84,9 +84,8 @@ class Decoder:
         if not upload.is_gzipped:
             return upload.content
         spool = self._spool()
-        with reading("gzip"), open_binary(upload.content) as packed, gzip.open(packed) as file:
-            while chunk := file.read(SMALL_BYTES):
-                spool.write(chunk)
+        for chunk in gunzipped(upload.content):
+            spool.write(chunk)
         return spool.content
 
     def open(self, upload: Upload, kind: type[Kind]) -> "Submission[Kind]":

@@ -99,6 +99,14 @@ class Layout(Stored):
         return [category.column for category in self.categories]
 
     @cached_property
+    def number_places(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self.numbers)}
+
+    @cached_property
+    def category_places(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self.category_columns)}
+
+    @cached_property
     def level_codes(self) -> list[dict[str, int]]:
         return [category.codes for category in self.categories]
 

@@ -11,7 +11,7 @@ from leastwise.fields import Params
 from leastwise.models.model import SolverReport
 from leastwise.models.options import FitOptions
 from leastwise.models.predictor import KernelExpansion, Linear
-from leastwise.models.training import Training
+from leastwise.models.training import Arrays, Training
 from leastwise.solvers.descent import descend
 from leastwise.solvers.huber import solve_huber
 from leastwise.solvers.kernel_svr import solve_kernel_svr
@@ -21,6 +21,7 @@ from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.linear_svr import solve_linear_svr
 from leastwise.solvers.ridge import RidgePath
 from leastwise.solvers.stochastic import descend_stochastically
+from leastwise.solvers.summary import Summary
 
 _LOSSES_KEPT = 1000
 _LASSO_TOL, _LASSO_MAX_ITER = 1e-11, 100_000
@@ -51,6 +52,17 @@ def linear_solution(training: Training, fits: LinearFits, **params: float) -> So
 
 def _one_fit(slopes: Floats, intercept: float) -> LinearFits:
     return LinearFits(slopes[None], np.array([intercept]), np.zeros((1, 1)))
+
+
+def _independent_problem(training: Training) -> Summary:
+    problem = training.problem
+    return problem.select(np.append(training.least_squares.kept, problem.width))
+
+
+def _independent_arrays(training: Training) -> Arrays:
+    arrays, kept = training.arrays(), training.least_squares.kept
+    is_whole = len(kept) == arrays.X.shape[1]
+    return arrays if is_whole else arrays._replace(X=arrays.X.take(kept, axis=1))
 
 
 def _widened(training: Training, slopes: Floats) -> Floats:
@@ -92,7 +104,8 @@ def _lasso(training: Training, options: FitOptions, _: Progress) -> Solution:
         training, fits, tol=tol, max_iter=options.max_iter or _LASSO_MAX_ITER
     )
     if options.lasso_share == 1 and options.fit_intercept and options.pca is None:
-        return replace(solution, function=_with_a_level_at_zero(training, training.linear(fits)))
+        assert isinstance(solution.function, Linear)
+        return replace(solution, function=_with_a_level_at_zero(training, solution.function))
     return solution
 
 
@@ -115,11 +128,12 @@ def _with_a_level_at_zero(training: Training, function: Linear) -> Linear:
 def _gradient_descent(training: Training, options: FitOptions, progress: Progress) -> Solution:
     if options.method != "batch":
         return _stochastic_descent(training, options, progress)
-    problem = training.problem
+    width = training.problem.width
     decay, tol = _given(options.decay, 0.0), _given(options.tol, 1e-6)
-    max_iter = options.max_iter or int(np.clip(2e10 / (problem.width + 1) ** 2, 10_000, 1_000_000))
-    independent = problem.select(np.append(training.least_squares.kept, problem.width))
-    fits, rate = descend(independent, options.learning_rate, decay, max_iter, tol)
+    max_iter = options.max_iter or int(np.clip(2e10 / (width + 1) ** 2, 10_000, 1_000_000))
+    fits, rate = descend(
+        _independent_problem(training), options.learning_rate, decay, max_iter, tol
+    )
     fits = replace(fits, slopes=_widened(training, fits.slopes[0])[None])
     return linear_solution(
         training, fits, learning_rate=rate, decay=decay, max_iter=max_iter, tol=tol
@@ -127,11 +141,10 @@ def _gradient_descent(training: Training, options: FitOptions, progress: Progres
 
 
 def _stochastic_descent(training: Training, options: FitOptions, progress: Progress) -> Solution:
-    X, y, weights, _ = training.arrays()
-    kept = training.least_squares.kept
+    X, y, weights, _ = _independent_arrays(training)
     batch_size = options.batch_size or (32 if options.method == "minibatch" else 1)
     found = descend_stochastically(
-        X if len(kept) == X.shape[1] else X.take(kept, axis=1),
+        X,
         y,
         None if options.weights is None else weights,
         fit_intercept=options.fit_intercept,
@@ -155,14 +168,13 @@ def _stochastic_descent(training: Training, options: FitOptions, progress: Progr
 
 def _huber(training: Training, options: FitOptions, progress: Progress) -> Solution:
     max_iter, tol = options.max_iter or 200, _given(options.tol, 1e-7)
-    X, y, weights, groups = training.arrays()
-    problem, kept = training.problem, training.least_squares.kept
+    X, y, weights, groups = _independent_arrays(training)
     fits, scale = solve_huber(
-        X if len(kept) == X.shape[1] else X.take(kept, axis=1),
+        X,
         y,
         weights,
         groups,
-        problem.select(np.append(kept, problem.width)),
+        _independent_problem(training),
         fit_intercept=options.fit_intercept,
         threshold=options.threshold,
         max_iter=max_iter,

@@ -134,8 +134,7 @@ class Diagnosis:
         if min(len(drawn), self._df + 3) < _FEWEST_ROWS or not self._has_residuals:
             return None
         names = self._strongest[:_SEARCHED_COLUMNS]
-        numbers = {column.name: place for place, column in enumerate(layout.numbers)}
-        codes = {column.name: place for place, column in enumerate(layout.category_columns)}
+        numbers, codes = layout.number_places, layout.category_places
         search = PatternSearch(
             {name: drawn.rows.numbers[:, numbers[name]] for name in names if name in numbers},
             drawn.fitted,

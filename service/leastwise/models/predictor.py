@@ -131,16 +131,15 @@ class Predictor(Stored):
     def variance_due_to(self, name: str) -> float:
         """Of the response, as one column varies as it did in training and the others are usual."""
         blueprint, layout = self.blueprint, self.blueprint.layout
-        place = [column.name for column in layout.numbers + layout.category_columns].index(name)
-        category = place - len(layout.numbers)
+        category = layout.category_places.get(name)
         # For a number: three-point Gauss-Hermite quadrature.
-        shares = np.array([1, 4, 1]) / 6 if category < 0 else self.level_shares(category)
+        shares = np.array([1, 4, 1]) / 6 if category is None else self.level_shares(category)
         usual = [self.level_shares(other).argmax() for other in range(len(layout.categories))]
         numbers = np.tile(blueprint.means, (len(shares), 1))
         codes = np.tile(np.array(usual, np.int32), (len(shares), 1))
-        if category >= 0:
+        if category is not None:
             codes[:, category] = np.arange(len(shares))
-        elif blueprint.factors[place]:
+        elif blueprint.factors[place := layout.number_places[name]]:
             sd = self.term_sds[place] / blueprint.factors[place]
             numbers[:, place] += np.sqrt(3) * sd * np.array([-1, 0, 1])
         responses = self.respond(numbers, codes)

@@ -12,8 +12,10 @@ def choose_columns(table: Table, options: FitOptions) -> tuple[Schema, list[Noti
             "Name the column to predict with `target`, or send `y` beside `X`. The table's "
             f"columns are {quote_all(table.names)}."
         )
-    target = numeric_column(table, options.target or "y", "target")
-    weights = None if options.weights is None else numeric_column(table, options.weights, "weights")
+    target = _numeric_column(table, options.target or "y", "target")
+    weights = (
+        None if options.weights is None else _numeric_column(table, options.weights, "weights")
+    )
     group = None if options.group is None else _as_category(table.find(options.group))
     roles: dict[str, str] = {}
     for role, column in {"target": target, "weights": weights, "group": group}.items():
@@ -33,7 +35,7 @@ def choose_columns(table: Table, options: FitOptions) -> tuple[Schema, list[Noti
     return Schema(target, features, interactions, weights, group, logged, options.missing), notices
 
 
-def numeric_column(table: Table, name: str, role: str) -> Column:
+def _numeric_column(table: Table, name: str, role: str) -> Column:
     column = table.infer(table.find(name))
     if column.type == "category":
         raise Invalid(

@@ -4,11 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leastwise.arrays import Progress, no_progress
-
-
-def _no_budget(_: int) -> None:
-    """For work whose memory nobody bounds."""
+from leastwise.arrays import Progress, no_budget, no_progress
 
 
 @dataclass(frozen=True)
@@ -16,7 +12,7 @@ class Supervision:
     progress: Progress = no_progress  # called from any thread
     # Told the estimated peak, in bytes, before it is allocated. Each call replaces the last.
     # It may wait for room, or raise.
-    reserve_memory: Callable[[int], None] = _no_budget
+    reserve_memory: Callable[[int], None] = no_budget
     max_terms: int = 20_000
     max_cells: int = 500_000_000
     source_root: Path | None = None

@@ -63,11 +63,10 @@ def _typical(predictor: Predictor) -> dict[str, float]:
 def _grid(predictor: Predictor, name: str, steps: int) -> Floats:
     """Across a number's training range, or a category's commonest levels."""
     blueprint, layout = predictor.blueprint, predictor.blueprint.layout
-    for place, column in enumerate(layout.numbers):
-        if column.name == name:
-            grid = np.linspace(blueprint.lows[place], blueprint.highs[place], steps)
-            return np.exp(grid) if name in layout.logged else grid
-    shares = predictor.level_shares([c.name for c in layout.category_columns].index(name))
+    if (place := layout.number_places.get(name)) is not None:
+        grid = np.linspace(blueprint.lows[place], blueprint.highs[place], steps)
+        return np.exp(grid) if name in layout.logged else grid
+    shares = predictor.level_shares(layout.category_places[name])
     commonest = np.argsort(-shares, kind="stable")[: np.clip((shares > 0).sum(), 1, _MOST_LEVELS)]
     return np.sort(commonest).astype(np.float64)
 

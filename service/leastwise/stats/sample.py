@@ -121,8 +121,7 @@ class ReportSample(Stored):
     ) -> Self:
         scored = scored.thinned(REPORT_ROWS)
         rows, test = scored.rows, scored.rows.part == HELD_OUT
-        places = {column.name: place for place, column in enumerate(layout.numbers)}
-        coded = {category.column.name: place for place, category in enumerate(layout.categories)}
+        places, coded = layout.number_places, layout.category_places
 
         def in_own_units(name: str, values: Floats) -> Floats:
             return np.exp(np.minimum(values, 700)) if name in layout.logged else values

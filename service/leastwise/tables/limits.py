@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from leastwise.arrays import no_budget
 from leastwise.cores import in_parallel
 from leastwise.errors import LeastwiseError, TooLarge, Unreadable
 
@@ -24,7 +25,7 @@ class Limits:
     max_bytes: int
     max_columns: int = MAX_COLUMNS
     # Told of memory that reading is about to take, as each check learns of it. It may raise.
-    reserve_memory: Callable[[int], None] = lambda _: None
+    reserve_memory: Callable[[int], None] = no_budget
 
     def check_cells(self, cells: int) -> None:
         check_cells(cells, self.max_cells)

@@ -1,6 +1,7 @@
 """From a file's bytes to a table: which format it is in, and which reader takes it."""
 
 import gzip
+from collections.abc import Iterator
 from pathlib import Path
 
 from leastwise.errors import Invalid, Unreadable, UnsupportedFormat, quote
@@ -104,12 +105,18 @@ def _first_bytes(content: bytes | Path) -> bytes:
         return file.read(64)
 
 
-def _gunzip(content: bytes | Path, limits: Limits) -> bytes:
-    chunks, size = [], 0
+def gunzipped(content: bytes | Path) -> Iterator[bytes]:
+    """A megabyte at a time, so that the caller can stop at its limit."""
     with reading("gzip"), open_binary(content) as packed, gzip.open(packed) as file:
         while chunk := file.read(1 << 20):
-            limits.check_bytes(size := size + len(chunk))
-            chunks.append(chunk)
+            yield chunk
+
+
+def _gunzip(content: bytes | Path, limits: Limits) -> bytes:
+    chunks, size = [], 0
+    for chunk in gunzipped(content):
+        limits.check_bytes(size := size + len(chunk))
+        chunks.append(chunk)
     return b"".join(chunks)
 
 
