@@ -137,3 +137,24 @@ def test_json_lines_are_located():
 def test_the_limit_on_cells(body):
     with pytest.raises(TooLarge, match="LEASTWISE_MAX_CELLS"):
         from_json(body, max_cells=799)
+
+
+@pytest.mark.parametrize("cells", ["[1, 2]", str(list(range(2000)))])
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"X": CELLS, "alpha": 1, "alpha": 2}',
+        '{"data": {"alpha": CELLS, "alpha": [5]}}',
+        '{"data": [{"at": "12:30", "alpha": 1, "alph\\u0061": 2}], "weights": CELLS}',
+    ],
+)
+def test_a_repeated_key_is_refused(body, cells):
+    with pytest.raises(Invalid, match="'alpha' twice"):
+        from_json(body.replace("CELLS", cells))
+
+
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+def test_a_repeated_key_in_a_file(format):
+    with pytest.raises(Invalid, match="'a' twice"):
+        read('{"a": 1}\n{"a": 2, "a": 3}\n', format)
+    assert decoded(read('{"a": 1}\n{"a": 2, "a": 2}\n', format)) == {"a": [1, 2]}

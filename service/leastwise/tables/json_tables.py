@@ -1,5 +1,7 @@
 """JSON values as tables: a matrix, a list of records, or an object of columns."""
 
+import json
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -25,7 +27,7 @@ _CELL_TYPES = NUMBER_TYPES | {str}
 
 def parse_json(content: bytes, first_line: int = 1) -> Any:
     try:
-        return orjson.loads(content)
+        parsed = orjson.loads(content)
     except orjson.JSONDecodeError as error:
         word = error.doc[error.pos : error.pos + 9].lstrip("-")
         is_not_finite = word.startswith(("NaN", "Inf")) or "infinity" in error.msg
@@ -34,6 +36,32 @@ def parse_json(content: bytes, first_line: int = 1) -> Any:
             f"The JSON is not valid at line {first_line + error.lineno - 1}, "
             f"column {error.colno}: {error.msg}. {advice}"
         ) from None
+    if not _kept_every_key(content, parsed):
+        with suppress(RecursionError):  # nothing so deep is a table or an option
+            json.loads(content, object_pairs_hook=_object_with_one_value_a_key)
+    return parsed
+
+
+def _kept_every_key(content: bytes, parsed: Any) -> bool:
+    """orjson keeps only the last of a repeated key. Each one that it drops takes a colon along."""
+    colons = count_byte(content, ":")
+    if isinstance(parsed, dict) and colons == len(parsed):
+        return True
+    try:
+        return colons == count_byte(orjson.dumps(parsed), ":")
+    except orjson.JSONEncodeError:
+        return False
+
+
+def _object_with_one_value_a_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if members.setdefault(key, value) != value:
+            raise Invalid(
+                f"A JSON object has the key {quote(key)} twice, with different values. "
+                "Remove one, or rename it."
+            )
+    return members
 
 
 def check_json_size(content: bytes, max_cells: int) -> None:

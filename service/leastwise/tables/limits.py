@@ -15,6 +15,7 @@ from leastwise.errors import LeastwiseError, TooLarge, Unreadable
 MAX_COLUMNS = 100_000
 _BYTES_A_CELL = 16  # as read, and again as a matrix
 _COPIES_OF_TEXT = 3
+_FEW_BYTES = 1 << 13
 _CACHED_BYTES = 1 << 19
 _THREAD_BYTES = 1 << 23
 
@@ -59,6 +60,8 @@ def as_bytes(content: bytes | Path) -> bytes:
 
 def count_byte(content: bytes, character: str) -> int:
     """As `bytes.count`, but several times as fast on a large file."""
+    if len(content) < _FEW_BYTES:
+        return content.count(ord(character))
     codes = np.frombuffer(content, np.uint8)
 
     def count_from(start: int) -> int:
