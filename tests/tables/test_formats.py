@@ -134,10 +134,15 @@ def test_a_sheet_as_people_lay_it_out():
 
 
 def test_a_late_cell_of_another_kind_is_not_lost():
-    for odd in ("oops", dt.date(2024, 1, 2)):
+    for odd in ("oops", dt.date(2024, 1, 2), True):
         table = read(workbook(Data=[["x"], *([i] for i in range(1100)), [odd]]), "xlsx")
         with pytest.raises(Invalid, match="line 1102"):
             table.infer("x")
+
+
+def test_booleans_in_a_sheet_leave_the_numbers_beside_them():
+    table = read(workbook(Data=[["x", "sold"], [1e-12, True], [1, False]]), "xlsx")
+    assert decoded(table) == {"x": [1e-12, 1], "sold": ["true", "false"]}
 
 
 def test_sheets():

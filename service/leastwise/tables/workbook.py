@@ -18,6 +18,7 @@ from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
+_BOOLEAN_CELL = re.compile(rb""" t=["']b["']""")
 _CHUNK_BYTES = 1 << 22
 
 logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
@@ -25,7 +26,7 @@ logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empt
 
 def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
     with reading("an xlsx workbook"):
-        _check_size(content, limits)
+        has_booleans = _survey(content, limits)
         book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, options.sheet)
         top = book.load_sheet(
@@ -35,7 +36,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
         header = find_header(head, range(1, len(head) + 1), options.columns)
         if header.first_data >= top.total_height:
             raise no_rows()
-        columns = _load_columns(book, sheet, header.first_data)[: len(header.names)]
+        columns = _load_columns(book, sheet, header.first_data, has_booleans)[: len(header.names)]
     rows, notices = data_rows(columns, blank_rows(columns))
 
     def locate(row: int) -> str:
@@ -54,8 +55,12 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
     return table
 
 
-def _check_size(content: bytes, limits: Limits) -> None:
-    """A sheet is loaded as a full rectangle, so two far corners are enough to exhaust memory."""
+def _survey(content: bytes, limits: Limits) -> bool:
+    """Check the size of every sheet, and tell whether any cell is a boolean.
+
+    A sheet is loaded as a full rectangle, so two far corners are enough to exhaust memory.
+    """
+    has_booleans = False
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
         for name in archive.namelist():
@@ -65,10 +70,12 @@ def _check_size(content: bytes, limits: Limits) -> None:
             with archive.open(name) as sheet:
                 while more := sheet.read(_CHUNK_BYTES):
                     chunk = chunk[-200:] + more
+                    has_booleans |= bool(_BOOLEAN_CELL.search(chunk))
                     if cells := _FILLED_CELL.findall(chunk):
                         height = max(height, *map(int, {row for _, row in cells}))
                         width = max(width, *map(_column_number, {column for column, _ in cells}))
             limits.check_cells((height - 1) * width)
+    return has_booleans
 
 
 def _column_number(letters: bytes) -> int:
@@ -85,7 +92,9 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     raise Invalid(f"There is no sheet {quote(wanted)}. Set `sheet` to one of {quote_all(names)}.")
 
 
-def _load_columns(book: fastexcel.ExcelReader, sheet: str, skip_rows: int) -> list[pl.Series]:
+def _load_columns(
+    book: fastexcel.ExcelReader, sheet: str, skip_rows: int, has_booleans: bool
+) -> list[pl.Series]:
     def load(dtypes: fastexcel.DType | None) -> list[pl.Series]:
         loaded = book.load_sheet(
             sheet, header_row=None, skip_rows=skip_rows, schema_sample_rows=None, dtypes=dtypes
@@ -93,6 +102,11 @@ def _load_columns(book: fastexcel.ExcelReader, sheet: str, skip_rows: int) -> li
         return pl.DataFrame(loaded).get_columns()
 
     columns = load(None)
+    if has_booleans:  # beside numbers, TRUE comes as 1
+        columns = [
+            text if cells.dtype.is_numeric() and text.is_in(["true", "false"]).any() else cells
+            for cells, text in zip(columns, load("string"), strict=True)
+        ]
     mixed = [
         index
         for index, cells in enumerate(columns)
