@@ -226,6 +226,14 @@ def test_whole_levels_match_in_a_column_of_floats(run):
 
 
 @RUNNERS
+def test_levels_match_floats_by_value(run):
+    doses = ["0.00001", "2.5e-7", "2.50", "0.10", "1e3", "1e20"] * 2
+    data = {"dose": doses, "y": [float(row % 6) for row in range(12)]}
+    model = fitted(data, categorical=["dose"])
+    assert_agrees(run, model, data, {"dose": list(map(float, doses))})
+
+
+@RUNNERS
 def test_dates_go_in_as_days(run):
     days = np.arange(19_000, 19_300)
     data = {"day": days.astype("M8[D]").astype(str).tolist(), "y": HOUSES["y"]}

@@ -28,7 +28,7 @@ def levels_of(text: pl.Series) -> list[str]:
 
 def codes_of(text: pl.Series, levels: Mapping[str, int]) -> Codes:
     distinct = text.drop_nulls().unique()
-    codes = np.array([*_look_up(list(map(label, distinct)), levels), GAP], dtype=np.int32)
+    codes = np.array([*look_up(list(map(label, distinct)), levels), GAP], dtype=np.int32)
     return codes[positions(text, distinct)]
 
 
@@ -37,7 +37,7 @@ def positions(text: pl.Series, distinct: pl.Series) -> Codes:
     return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
-def _look_up(labels: Sequence[str], levels: Mapping[str, int]) -> list[int]:
+def look_up(labels: Sequence[str], levels: Mapping[str, int]) -> list[int]:
     """Each label's code. An unseen `2.50` is the level `2.5`, if only one level has that value."""
     codes = [levels.get(name, UNSEEN) if name else GAP for name in labels]
     if UNSEEN not in codes:
