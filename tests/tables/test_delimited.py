@@ -59,6 +59,7 @@ def test_saved_forms_read_alike(form):
         ("cp1252", ["Besançon", "Orléans"]),
         ("cp1252", ["größe", "Zürich"]),
         ("gbk", ["朝阳", "海淀"]),
+        ("cp949", ["서울특별시", "부산광역시"]),
     ],
 )
 def test_encodings(encoding, towns):
@@ -66,6 +67,11 @@ def test_encodings(encoding, towns):
     table = read(text.encode(encoding))
     assert values(table, "town") == towns
     assert [notice.code for notice in table.notices] == ["encoding"]
+
+
+def test_a_name_lost_to_another_encoding_points_to_the_option():
+    with pytest.raises(Invalid, match="`encoding`"):
+        read("miasto,wartość\nŁódź,1\n".encode("cp1250")).find("wartość")
 
 
 def test_an_encoding_can_be_named():

@@ -49,7 +49,9 @@ def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> Fram
         lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
         limits.check_cells(lines * len(dialect.names))
     table = read_records(content, dialect, Stretch())
-    table.notices = [*encoding_notices(encoding, options), *table.notices]
+    for notice in encoding_notices(encoding, options):
+        table.notices.insert(0, notice)
+        table.hint = f" {notice.message}"
     return table
 
 

@@ -20,7 +20,7 @@ from leastwise.tables.text_column import Spelling
 
 EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
 
-_LEGACY_ENCODINGS = ("cp1252", "gb18030")
+_LEGACY_ENCODINGS = ("cp1252", "gb18030", "cp949")
 # Given more to choose from, chardet takes a table's few accented letters for another code page.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
