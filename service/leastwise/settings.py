@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     )
 
     max_body_mb: float = Field(1024, gt=0, description="the largest body, also once decompressed")
+    max_stall_seconds: float = Field(120, gt=0, description="the longest wait for a body's next MB")
     max_memory_mb: int = Field(
         machine_memory() * 3 // 5 // MB, ge=1, description="estimated memory of all running work"
     )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 
 import numpy as np
 import pyarrow as pa
@@ -48,6 +49,18 @@ def test_a_long_text_in_a_dictionary_counts_for_every_row(small, media_type):
 def test_memory_is_reserved_for_what_a_file_unpacks_to(small):
     content = saved(pa.table(dict.fromkeys("abcdefgh", np.zeros(1_000_000))), PARQUET)
     assert "LEASTWISE_MAX_MEMORY_MB" in refusal(small.send("/inspect", content, PARQUET), 413)
+
+
+def test_a_stalled_upload_is_ended_and_its_file_removed(tmp_path):
+    head = b"POST /fit HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n"
+    with (
+        Service(tmp_path, max_stall_seconds=1) as api,
+        socket.create_connection(("127.0.0.1", api.port), timeout=60) as client,
+    ):
+        client.sendall(head + b"1,2\n" * 600_000)
+        until(lambda: any(tmp_path.rglob("body-*")))
+        assert client.recv(1000).startswith(b"HTTP/1.1 408")
+        until(lambda: not any(tmp_path.rglob("body-*")))
 
 
 def test_a_body_of_very_many_keys(small):

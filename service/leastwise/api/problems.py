@@ -24,6 +24,7 @@ STATUSES: dict[type[errors.LeastwiseError], int] = {
     refusals.Unauthorized: 401,
     refusals.Forbidden: 403,
     errors.NotFound: 404,
+    refusals.TooSlow: 408,
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from starlette.requests import ClientDisconnect, Request
 
+from leastwise.api.refusals import TooSlow
 from leastwise.api.service import service_of
 from leastwise.api.spool import SMALL_BYTES, Spool, body_too_large
 from leastwise.api.upload import Upload
@@ -31,7 +32,7 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     try:
         await asyncio.to_thread(spool.write, *chunks)
         while more:
-            chunks, more = await _some_chunks(request)
+            chunks, more = await _next_chunks(request, service.settings.max_stall_seconds)
             await asyncio.to_thread(spool.write, *chunks)
     except BaseException:
         _close_later(spool)
@@ -50,6 +51,17 @@ async def _some_chunks(request: Request) -> tuple[list[bytes], bool]:
         size += len(chunks[-1])
         more = message["more_body"]
     return chunks, more
+
+
+async def _next_chunks(request: Request, seconds: float) -> tuple[list[bytes], bool]:
+    """A client that vanished without closing would otherwise keep its file on disk for ever."""
+    try:
+        return await asyncio.wait_for(_some_chunks(request), seconds)
+    except TimeoutError:
+        raise TooSlow(
+            f"Less than 1 MB of the body came in {seconds:g} seconds. Send it again, or raise "
+            "LEASTWISE_MAX_STALL_SECONDS."
+        ) from None
 
 
 @contextmanager

@@ -13,3 +13,7 @@ class Forbidden(LeastwiseError):
 
 class QueueFull(LeastwiseError):
     """Too much work is waiting already."""
+
+
+class TooSlow(LeastwiseError):
+    """The client has all but stopped sending its body."""

@@ -137,7 +137,7 @@ def _statuses(method: str, path: str) -> list[int]:
         return [503] if path.endswith("ready") else []
     statuses = [401, 403, 404, 422]
     if method in ("post", "put") or path.endswith(("export", "report")):
-        statuses += [400, 413, 415, 429, 503]
+        statuses += [400, 408, 413, 415, 429, 503]
     return sorted(statuses + [409] * (method == "delete") + [507] * (method != "get"))
 
 
