@@ -65,6 +65,20 @@ def test_forms_have_no_limits_of_their_own(api):
     assert model["n_rows"] == 150_000
 
 
+@pytest.mark.parametrize(
+    ("charset", "encoding"), [("windows-1251", "cp1251"), ("ISO-8859-1", "utf-8")]
+)
+def test_a_charset_counts_unless_clients_claim_it_for_anything(api, charset, encoding):
+    content = "площадь,цена\n1,2\n2,4\n3,7\n".encode(encoding)
+    media_type = f"text/csv; charset={charset}"
+    form = {"files": {"data": ("flats", content, media_type)}, "data": {"target": "цена"}}
+    for reply in (
+        api.send("/fit", content, media_type, target="цена"),
+        api.http.post("/fit", **form),
+    ):
+        assert list(expect(reply, 201)["coefficients"]) == ["площадь"]
+
+
 def test_broken_forms(api):
     def send(content, media_type="multipart/form-data; boundary=b"):
         return refusal(api.send("/fit", content, media_type), 400)

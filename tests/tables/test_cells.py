@@ -29,6 +29,8 @@ def days(*moments):
         (["1e3", "1,5E-1", " 2 "], [1000, 0.15, 2]),
         (["1", "", "NA", "?", "#N/A", "null", "NaN", "-"], [1] + [None] * 7),
         (["1.234", "2.345"], [1.234, 2.345]),
+        ([" $1.00 ", " $-   ", "$ -", " -   ", " - "], [1, 0, 0, 0, None]),
+        (["1,5 €", "- €"], [1.5, 0]),
     ],
 )
 def test_numbers(cells, wanted):
@@ -56,18 +58,31 @@ def test_currencies_do_not_mix():
         ["2", "3", "4", "5more"],
         ["1Story", "1Story", "2Story", "SLvl"],
         ["None", "a"],
+        ["2-door", "4-door"],
+        ["5-Jan", "6-Jan"],
     ],
 )
 def test_levels_that_look_like_numbers_or_gaps(cells):
     assert values(column_of(*cells * 5), "x") == cells * 5
 
 
-@pytest.mark.parametrize("text", ['x,n\n"1,234",1\n', "x;n\n1,234;1\n", "x;n\n1.234;1\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *('x,n\n"1,234",1\n', "x;n\n1,234;1\n", "x;n\n1.234;1\n"),
+        *("x,n\n1.234 €,1\n", "x\tn\n1.234\t1.200.000\n"),
+    ],
+)
 def test_an_ambiguous_number_names_the_option(text):
     with pytest.raises(Invalid, match=r"line 2.*`decimal`"):
         read(text).infer("x")
     readings = {values(read(text, decimal=mark), "x")[0] for mark in ".,"}
     assert readings == {1.234, 1234}
+
+
+def test_json_text_beside_decimal_commas_is_ambiguous():
+    with pytest.raises(Invalid, match="`decimal`"):
+        from_json({"data": [{"x": "1.234", "n": "0,5"}]}).infer("x")
 
 
 def test_other_columns_settle_the_decimal_mark():
@@ -128,6 +143,14 @@ def test_day_order():
     )
     assert values(column_of("12/31/2024"), trained) == days("2024-12-31")
     assert values(column_of("03/04/2024", date_order="mdy"), trained) == days("2024-03-04")
+
+
+@pytest.mark.parametrize("mark", "/.")
+def test_dates_that_lie_closer_with_the_year_first_are_ambiguous(mark):
+    cells = [mark.join(parts) for parts in (("24", "01", "13"), ("24", "03", "01"))]
+    with pytest.raises(Invalid, match="dmy or ymd"):
+        column_of(*cells).infer("x")
+    assert values(column_of("13/01/24", "01/03/24"), "x") == days("2024-01-13", "2024-03-01")
 
 
 @pytest.mark.parametrize("slip", ["30/02/2024", "02/14/2024", "soon"])

@@ -9,6 +9,9 @@ from tests.tables.support import decoded, read, values
 CLEAN = "größe,town,price\n1.5,Köln,1003\n2.25,Genève,1015\n3,Köln,990\n"
 WANTED = {"größe": [1.5, 2.25, 3], "town": ["Köln", "Genève", "Köln"], "price": [1003, 1015, 990]}
 HEADER, BODY = CLEAN.split("\n", 1)
+WRITE_TABLE = (
+    '"größe" "town" "price"\n"1" 1.5 "Köln" 1003\n"2" 2.25 "Genève" 1015\n"3" 3 "Köln" 990\n'
+)
 SAVED = {
     "clean": CLEAN,
     "no final newline": CLEAN.strip(),
@@ -38,6 +41,10 @@ SAVED = {
     "trailing on the header": f"{HEADER},\n{BODY}",
     "row index": "," + CLEAN.strip().replace("\n", "\n7,"),
     "total": CLEAN + "6.75,Total,3008\n",
+    "total and notes": CLEAN + "6.75,Total général,3008\n,,\nSource: census,,\n",
+    "a note beside it": CLEAN.replace("\n", ",,,\n").replace("1015,,,", "1015,,mean,1003"),
+    "R's write.table": WRITE_TABLE,
+    "R's write.table, with tabs": WRITE_TABLE.replace(" ", "\t"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -92,6 +99,29 @@ def test_a_ragged_row_is_located(line, row, gap):
     lines.insert(line - 1, row)
     with pytest.raises(Invalid, match=f"line {line} has"):
         read("\n".join(lines))
+
+
+def test_a_trailing_separator_on_the_first_row_excuses_no_later_cell():
+    with pytest.raises(Invalid, match="line 3 has 3 cells"):
+        read("town,x\na,1,\nb,1,200\nc,3,\n")
+
+
+def test_row_names_from_r_shift_no_column():
+    assert values(read('"x"\t"note"\n"1"\t50\t\n"2"\t60\t"a"\n'), "x") == [50, 60]
+    assert values(read('"town" "x"\n"New York" 1\n"York" 2\n'), "town") == ["New York", "York"]
+
+
+@pytest.mark.parametrize(
+    "notes", [['"', '"'], ['"Heroes', 'Single 12"'], ['"Weird Al" Yankovic', "a"], ['"a', "b"]]
+)
+def test_quotes_in_unquoted_tsv_are_text(notes):
+    table = read("x\tnote\n" + "".join(f"1\t{note}\n" for note in ["first", *notes, "last"]))
+    assert values(table, "note") == ["first", *notes, "last"]
+
+
+def test_quoted_tsv_keeps_its_tabs_and_lines():
+    table = read('x\tnote\n1\t"a\tb"\n2\t"two\nlines"\n3\t"say ""so"""\n')
+    assert values(table, "note") == ["a\tb", "two\nlines", 'say "so"']
 
 
 def test_gaps_in_the_last_column_are_no_short_rows():
@@ -165,6 +195,16 @@ def test_skipped_rows_are_reported():
     table = read("t,x\na,1\n\nb,2\nTotal,3\n")
     assert [notice.code for notice in table.notices] == ["empty_rows", "total_row"]
     assert values(read("t,x\nShell,1\nBP,2\nTotal,7\n"), "t") == ["Shell", "BP", "Total"]
+    assert read("t,n,x\nShell,1,10\nBP,1,20\nTotal,2,77\n").n_rows == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [("x,k\n1,a\n,\n", ["empty_rows"]), ("x\n1\n\n", ["empty_rows"]), ("x,k\n1,a\n\n\n", [])],
+)
+def test_a_last_row_that_may_be_all_gaps_is_not_dropped_in_silence(text, codes):
+    table = read(text)
+    assert ([notice.code for notice in table.notices], len(table.sent("x"))) == (codes, 1)
 
 
 def test_repeated_names_are_refused():

@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -172,3 +173,39 @@ def test_text_in_a_sheet_with_decimal_commas_is_not_read_with_points():
     with pytest.raises(Invalid, match=r"158\.542.*`decimal`"):
         decoded(read(sheet, "xlsx"))
     assert decoded(read(sheet, "xlsx", decimal=",")) == {"x": [1.5, 3.25], "y": [158542, 201300]}
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_sheets_number_is_not_read_again_as_text(options):
+    table = read(
+        workbook(one=[["x", "y"], [1.234, 1.234], ["2,5", "-"], [3, 2]]), "xlsx", **options
+    )
+    assert values(table, "x") == [1.234, 2.5, 3]
+    assert values(table, Column(name="y", type="number", decimal=",")) == [1.234, None, 2]
+
+
+def test_words_and_errors_among_a_sheets_numbers():
+    rows = [["level", "x"], ["None", "#NAME?"], [1, 1e-12], [None, 2]]
+    table = read(workbook(one=rows), "xlsx")
+    assert values(table, Column(name="level", type="category")) == ["None", "1", None]
+    assert values(table, "x") == [None, 1e-12, 2]
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_parquet, pd.DataFrame.to_feather])
+def test_pandas_own_types(save):
+    frame = pd.DataFrame(
+        {"x": [1.0, 2.0], "month": pd.period_range("2024-01", periods=2, freq="M")}
+    )
+    moments = pd.to_datetime(["1970-01-02T05:30+05:30"] * 2)
+    save(frame.assign(band=pd.interval_range(0, 2), at=moments), file := io.BytesIO())
+    table = read(file.getvalue(), BY_CONTENT)
+    assert decoded(table) == {"x": [1, 2], "at": [1, 1]}
+    assert table.sent_values("at")[0].startswith("1970-01-02 00:00:00")
+    with pytest.raises(Invalid, match="cannot be kept"):
+        table.sent_values("month")
+
+
+def test_a_type_that_cannot_be_read_is_named():
+    pq.write_table(pa.table({"x": pa.array([1], pa.decimal256(50, 9))}), file := io.BytesIO())
+    with pytest.raises(Unreadable, match="38 digits"):
+        read(file.getvalue(), "parquet")

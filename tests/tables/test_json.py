@@ -158,3 +158,14 @@ def test_a_repeated_key_in_a_file(format):
     with pytest.raises(Invalid, match="'a' twice"):
         read('{"a": 1}\n{"a": 2, "a": 3}\n', format)
     assert decoded(read('{"a": 1}\n{"a": 2, "a": 2}\n', format)) == {"a": [1, 2]}
+
+
+def test_one_line_of_json_lines_is_one_record():
+    assert decoded(read('{"x": 1, "items": [{"x": 100}, {"x": 200}]}\n', "jsonl")) == {"x": [1]}
+
+
+@pytest.mark.parametrize("n_rows", [1, 1000])
+@pytest.mark.parametrize("number", [7, 2**53 + 1])
+def test_an_id_in_a_named_matrix_is_kept_whole(number, n_rows):
+    table = from_json({"X": [[0.5, number]] * n_rows, "columns": ["x", "id"]}, columns=["x", "id"])
+    assert list(map(repr, table.sent_values("id"))) == [str(number)] * n_rows

@@ -18,7 +18,7 @@ class Form:
     spool: Spool
     fields: list[tuple[str, str]] = field(default_factory=list)
     has_table: bool = False
-    media_type: str = ""
+    content_type: str = ""
     filename: str | None = None
 
     def read(self, content: Content, content_type: str) -> None:
@@ -73,7 +73,7 @@ class _Parts:
             if self.form.has_table:
                 raise Invalid("The form holds two tables. Send one, as the field `data`.")
             self.form.has_table = True
-            self.form.media_type = _text(parse_options_header(headers.get(b"content-type"))[0])
+            self.form.content_type = headers.get(b"content-type", b"").decode("latin-1")
             self.form.filename = _text(filename) if filename else None
 
     def add_data(self, data: bytes, start: int, end: int) -> None:

@@ -1,10 +1,13 @@
 """From a request's body, in any of its forms, to options and a table."""
 
 import codecs
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
 from urllib.parse import parse_qsl
+
+from python_multipart.multipart import parse_options_header
 
 from leastwise.api.forms import Form
 from leastwise.api.spool import SMALL_BYTES, Content, Spool, size_of
@@ -28,6 +31,8 @@ _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
 # Peak memory while a table is read, for each byte of it.
 EXPANSION = {"json": 7, "jsonl": 7, "xlsx": 30, "parquet": 4, "arrow": 2}
 _TEXT_EXPANSION = 3
+# Clients claim these for any text, so the bytes are better evidence.
+_BLANKET_CHARSETS = re.compile(r"(?i)utf.*|(us-)?ascii|iso-8859-1|latin-?1|binary|unknown.*")
 
 
 class Upload(NamedTuple):
@@ -57,8 +62,13 @@ class Upload(NamedTuple):
 
 class _File(NamedTuple):
     content: Content
-    media_type: str
+    content_type: str
     name: str | None
+
+    @property
+    def encoding(self) -> str | None:
+        charset = parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
+        return None if not charset or _BLANKET_CHARSETS.fullmatch(charset) else charset
 
 
 class Decoder:
@@ -98,13 +108,13 @@ class Decoder:
             form = Form(self._spool())
             form.read(content, upload.content_type)
             pairs = [*pairs, *form.fields]
-            file = _File(form.spool.content, form.media_type, form.filename)
+            file = _File(form.spool.content, form.content_type, form.filename)
             source = file if form.has_table else None
         elif _is_json_body(content, media_type, pairs):
             self.reserve_memory(EXPANSION["json"] * size_of(content))
             source = read_json_body(content, self.limits.max_cells)
         else:
-            source = _File(content, media_type, None)
+            source = _File(content, upload.content_type, None)
         options = read_options(kind, pairs, source.options if isinstance(source, JsonBody) else {})
         return Submission(options, source, self)
 
@@ -122,7 +132,7 @@ class Submission(Generic[Kind]):
     @property
     def format(self) -> str:
         if isinstance(self._source, _File):
-            return format_of(self._source.media_type, self._source.name, self.options)
+            return format_of(self._source.content_type, self._source.name, self.options)
         return "json"
 
     def table(self, target: str | None = None) -> Table | None:
@@ -139,7 +149,10 @@ class Submission(Generic[Kind]):
 
         reserve_more(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
         limits = replace(limits, reserve_memory=reserve_more)
-        return read_table(source.content, form, self.options, limits)
+        options = self.options
+        if options.encoding is None and (encoding := source.encoding):
+            options = options.model_copy(update={"encoding": encoding})
+        return read_table(source.content, form, options, limits)
 
     def required_table(self) -> Table:
         if (table := self.table()) is None:

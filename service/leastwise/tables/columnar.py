@@ -1,6 +1,7 @@
 """Parquet and Arrow IPC."""
 
 import io
+import os
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,10 @@ from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
 
 _BYTES_A_CELL = 16  # numbers are bounded by the limit on cells; only long text goes past this
+_ODD_TYPES = " It may also have a column of intervals, or of decimals with over 38 digits."
+
+# polars knows no zone such as +05:30. The moments are in UTC whatever their zone is called.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 def open_binary(content: bytes | Path) -> BinaryIO:
@@ -24,6 +29,7 @@ def open_binary(content: bytes | Path) -> BinaryIO:
 def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
     with reading("Parquet"), open_binary(content) as file:
         _check_size(parquet_batches(file), limits)
+    with reading("Parquet", _ODD_TYPES):
         return _checked_table(scan_parquet(content).collect(), options, limits)
 
 
@@ -42,6 +48,7 @@ def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> F
         _check_size(arrow_batches(file), limits)
         check_width(len(names := arrow_names(file)), limits.max_columns)
         refuse_repeats(names)  # polars would panic
+    with reading("Arrow IPC", _ODD_TYPES):
         frame = (
             pl.scan_ipc(content, glob=False).collect() if is_file else pl.read_ipc_stream(content)
         )

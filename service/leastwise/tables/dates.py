@@ -53,6 +53,10 @@ class Dates:
         counts = {order: np.isfinite(days).sum() for order, days in self.by_order.items()}
         return [order for order, count in counts.items() if count == max(counts.values())]
 
+    def span(self, order: DateOrder) -> float:
+        days = self.by_order[order]
+        return float(np.fmax.reduce(days) - np.fmin.reduce(days))
+
     def ambiguous(self, orders: list[DateOrder]) -> Mask:
         readings = np.array([self.by_order[order] for order in orders])
         mask: Mask = np.fmax.reduce(readings) > np.fmin.reduce(readings)

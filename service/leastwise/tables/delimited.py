@@ -50,7 +50,7 @@ def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> Fram
         limits.check_cells(lines * len(dialect.names))
     table = read_records(content, dialect, Stretch())
     for notice in encoding_notices(encoding, options):
-        table.notices.insert(0, notice)
+        table.notices = [notice, *table.notices]
         table.hint = f" {notice.message}"
     return table
 
@@ -68,8 +68,11 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
         dialect = replace(dialect, skip_lines=dialect.skip_lines + 1)
         stretch = replace(stretch, first_line=stretch.first_line - 1)
     columns, blank = _read_regular(content, dialect) or _walk(content, dialect, stretch)
+    n_spare = _empty_lines_at_end(content)
     if len(columns) == 1 and content[-100:].rstrip().endswith(b'""'):  # a gap, as pandas writes it
-        blank[-1 - _empty_lines_at_end(content)] = False
+        blank[-1 - n_spare] = False
+    elif len(columns) > 1 and n_spare:  # with no separators, nobody meant these as rows
+        columns, blank = [cells.head(-n_spare) for cells in columns], blank[:-n_spare]
     rows, notices = data_rows(columns, blank, stretch.ends_file)
 
     def kept(cells: pl.Series) -> pl.Series:
@@ -84,7 +87,8 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
         return f"{stretch.file}line {line} (row {stretch.first_row + row})"
 
     def reread(index: int) -> pl.Series:
-        return kept(_scan(content, dialect, ()).select(str(index)).collect().to_series())
+        cells = _scan(content, dialect, ()).select(str(index)).collect().to_series()
+        return kept(cells.head(len(blank)))
 
     table = FrameTable(dialect.names, list(map(kept, columns)), dialect.spelling, locate, reread)
     table.notices = notices
@@ -92,7 +96,7 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
 
 
 def _scan(content: bytes, dialect: Dialect, numeric: tuple[bool, ...]) -> pl.LazyFrame:
-    kinds = numeric or (False,) * len(dialect.names)
+    kinds = numeric or (False,) * len(dialect.numeric)
     return pl.scan_csv(
         content,
         has_header=False,
@@ -113,7 +117,12 @@ def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Ma
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             continue
         blank = blank_rows(columns)
-        if _has_padded_quotes(columns) or not _has_no_short_row(content, dialect, columns, blank):
+        columns, surplus = columns[: len(dialect.names)], columns[len(dialect.names) :]
+        if (
+            (surplus and not blank_rows(surplus).all())
+            or _has_odd_quotes(columns, dialect.separator)
+            or not _has_no_short_row(content, dialect, columns, blank)
+        ):
             break
         return list(map(_floats_if_plain, columns)) if dialect.spelling.is_point else columns, blank
     return None
@@ -127,9 +136,10 @@ def _floats_if_plain(cells: pl.Series) -> pl.Series:
     return numbers if all(cell.lower() in GAPS for cell in others) else cells
 
 
-def _has_padded_quotes(columns: list[pl.Series]) -> bool:
-    """polars takes a quote that comes after a space for part of the cell."""
-    return any(cells.dtype == pl.String and cells.str.contains('^ +"').any() for cells in columns)
+def _has_odd_quotes(columns: list[pl.Series], separator: str) -> bool:
+    """polars keeps a quote that comes after a space, and lets two stray ones join lines of TSV."""
+    odd = '^ +"|\t' if separator == "\t" else '^ +"'
+    return any(cells.dtype == pl.String and cells.str.contains(odd).any() for cells in columns)
 
 
 def _has_no_short_row(
@@ -148,7 +158,7 @@ def _has_no_short_row(
     )
     between = count_byte(content, separator) - count_byte(content[:start], separator) - inside
     n_blank = int(blank.sum())
-    expected = (len(columns) - 1) * (len(blank) - n_blank)
+    expected = (len(dialect.numeric) - 1) * (len(blank) - n_blank)
     return between == expected and n_blank == _empty_lines_at_end(content)
 
 
@@ -162,6 +172,8 @@ def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.S
     width = len(dialect.names)
     first_line = stretch.first_line + dialect.skip_lines
     text = decode(content[end_of_lines(content, dialect.skip_lines) :], first_line=first_line)
+    if dialect.separator == "\t":
+        text = _with_stray_quotes_escaped(text, dialect.n_named)
 
     def evened(line: int, record: list[str]) -> list[str]:
         if len(record) == width:
@@ -182,3 +194,17 @@ def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.S
         for cells, more in zip(columns, zip(*batch, strict=True), strict=True):
             cells.append(pl.Series([cell or None for cell in more], dtype=pl.String))
     return columns, blank_rows(columns)
+
+
+def _with_stray_quotes_escaped(text: str, width: int) -> str:
+    """Most programs write TSV with no quoting, so a quote that opens a cell may be its text.
+
+    It is, if nothing closes it at a cell's end, or if what it would enclose is a whole row.
+    """
+    encloses_row = rf'(?=[^"]*\n)(?:[^"\t]*\t){{{max(width - 1, 1)}}}'
+    quoted = rf'"(?!{encloses_row})(?:[^"]|"")*+"(?= *(?:[\t\r\n]|$))'
+
+    def escaped(cell: re.Match[str]) -> str:
+        return '"' + cell[1].replace('"', '""') + '"' if cell[1] else cell[0]
+
+    return re.sub(rf'(?<![^\t\n])(?:{quoted}|("[^\t\r\n]*))', escaped, text)

@@ -14,7 +14,7 @@ import chardet
 
 from leastwise.errors import Invalid, Notice, Unreadable, quote
 from leastwise.tables.layout import HEAD_ROWS, find_header
-from leastwise.tables.numerals import looks_like_number, marks_shown
+from leastwise.tables.numerals import looks_like_number, marks_shown, may_group_by_points
 from leastwise.tables.options import DecimalMark, ReadOptions
 from leastwise.tables.text_column import Spelling
 
@@ -27,6 +27,7 @@ _ENCODINGS = (
     *_LEGACY_ENCODINGS,
 )
 _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to be inside cells
+_WORD = re.compile(r'"[^"]*"|\S+')
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
 
 
@@ -36,7 +37,7 @@ class Dialect:
     names: list[str]
     n_named: int  # a row may lack the columns past these
     skip_lines: int  # titles and the header
-    numeric: tuple[bool, ...]  # the columns whose first cells are plain numbers
+    numeric: tuple[bool, ...]  # for each cell of a row, whether the first rows hold plain numbers
     spelling: Spelling
 
 
@@ -92,8 +93,8 @@ def records(
             line = first_line + reader.line_num
     except csv.Error:
         raise Unreadable(
-            f"On line {line}, a cell has a quote that is not closed, or is too long. "
-            'Inside a quoted cell, write a quote twice ("").'
+            f"On line {line}, a cell has a quote that is not closed, or is too long. Inside a "
+            'quoted cell, write a quote twice (""). If the quotes are right, set `separator`.'
         ) from None
 
 
@@ -104,21 +105,30 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     separator = named or _separator(text, options)
     numbered = list(islice(records(text, separator, strict=False), HEAD_ROWS))
     head, lines = [record for _, record in numbered], [line for line, _ in numbered]
+    if _has_row_names(text, head):
+        head[0].insert(0, "")
     header = find_header(head, lines, options.columns)
     body = [record for record in head[header.first_data :] if record]
     spelling = _spelling(body, separator, options)
     # Rows may end in separators that the header lacks, or the other way round.
     width = max(header.n_named, *map(len, body[:1] or [header.names]))
-    names = (header.names + [f"Unnamed: {i}" for i in range(len(header.names), width)])[:width]
-    if body and any(map(str.strip, body[0][len(header.names) :])):
-        names = header.names  # a ragged row, which reading will report
-    numeric = [False] * len(names)
+    names, numeric = header.names[:width], [False] * width
     if spelling.is_point:
-        whole_rows = (record for record in body if len(record) == len(names))
+        whole_rows = (record for record in body if len(record) == width)
         for index, cells in enumerate(zip(*whole_rows, strict=True)):
             numeric[index] = _is_plain(cells)
     skip_lines = [*lines, text.count("\n") + 1 + (not text.endswith("\n"))][header.first_data] - 1
     return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), spelling)
+
+
+def _has_row_names(text: str, head: list[list[str]]) -> bool:
+    """R's `write.table` starts each row with its quoted name, and gives that column no heading."""
+    if not text.startswith('"') or '\n"' not in text:
+        return False
+    header, *rows = head[: HEAD_ROWS - 1]  # the last may be cut short
+    widths, first_cells = set(map(len, rows)), {"".join(row[:1]) for row in rows}
+    is_one_wider = widths == {len(header) + 1} and any(row[-1].strip() for row in rows)
+    return is_one_wider and len(first_cells) == len(rows)
 
 
 def end_of_lines(content: bytes, n_lines: int) -> int:
@@ -150,16 +160,19 @@ def _separator(text: str, options: ReadOptions) -> str:
     best = max(present, key=agreeing, default=",")
     if agreeing(best) > 1 or best in first:
         return best
-    rows = [line.split() for line in rest if line.strip()]
-    is_spaced = rows and all(len(row) == len(first.split()) > 1 for row in rows)
+    header, *rows = (_WORD.findall(line) for line in [first, *filter(str.strip, rest)])
+    width = len(header) + _has_row_names(text, [header, *rows])
+    is_spaced = rows and all(len(row) == width > 1 for row in rows)
     return " " if is_spaced and all(any(map(looks_like_number, row)) for row in rows) else ","
 
 
 def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Spelling:
-    marks = marks_shown(map("\n".join, body))
+    cells = list(map("\n".join, body))
+    marks = marks_shown(cells)
     shown: DecimalMark | None = "." if marks == {"."} else None
     if marks == {","} and separator != ",":
         shown = ","
-    usually_point = separator != ";" and "," not in marks
+    # Where points are shown, nothing is left for a second search of the cells to settle.
+    usually_point = separator != ";" and (shown == "." or not may_group_by_points(cells))
     commas_separate = separator == "," and any(len(record) > 1 for record in body)
     return Spelling(options.decimal, options.date_order, shown, usually_point, commas_separate)

@@ -13,11 +13,11 @@ import orjson
 
 from leastwise.arrays import Floats
 from leastwise.tables.limits import count_byte
+from leastwise.tables.memory import may_blur_ids
 
 simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
 
 _WORTHWHILE_BYTES = 2000
-_EXACT_INTEGERS = 2.0**53
 _REUSED_BYTES = 1 << 20
 _MOST_KEYS = 1000  # simdjson finds a key by scanning them all
 
@@ -40,6 +40,8 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
                 body[key] = {name: _column(cells) for name, cells in _members(value).items()}
             else:
                 body[key] = _column(value) if key in ("y", "weights") else _plain(value)
+        if "columns" in body and may_blur_ids(body["X"]):
+            return None
         # A buffer flattens any nesting, which only a count of the brackets then shows.
         return body if _brackets(body) == count_byte(content, "[") else None
     except (ValueError, TypeError, RuntimeError, LookupError, AttributeError):
@@ -80,7 +82,7 @@ def _column(cells: Any) -> Any:
                 values = np.frombuffer(cells.as_buffer(of_type=code), dtype).reshape(len(cells))
             except (TypeError, ValueError, RuntimeError):
                 continue
-            if code == "i" or np.abs(values).max() < _EXACT_INTEGERS:
+            if code == "i" or not may_blur_ids(values):
                 return values
     return _plain(cells)
 

@@ -52,10 +52,13 @@ class FrameTable(SeriesTable):
 
 
 def plain_series(cells: pl.Series) -> pl.Series:
-    """Text as plain text, and no name that polars could take for a pattern."""
+    """Text as plain text, and no zone that polars lacks or name that it takes for a pattern."""
     if cells.name.startswith(("^", "*")):
         cells = cells.alias("")
-    return cells.cast(pl.String) if isinstance(cells.dtype, pl.Categorical | pl.Enum) else cells
+    kind = cells.dtype
+    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    return cells.cast(pl.String) if isinstance(kind, pl.Categorical | pl.Enum) else cells
 
 
 def no_rows() -> Invalid:

@@ -1,5 +1,7 @@
 """Files of JSON, and of JSON Lines."""
 
+from itertools import islice
+
 from leastwise.errors import Invalid, Unreadable
 from leastwise.tables.dialect import as_utf8, encoding_of
 from leastwise.tables.json_tables import check_json_size, named_columns, parse_json
@@ -16,8 +18,8 @@ class _FileTable(ListTable):
         return f"line {self.lines[row]} (row {row})" if self.lines else super().locate(row)
 
 
-def read_json_file(content: bytes, options: ReadOptions, limits: Limits) -> ListTable:
-    """Either kind, since each is often saved under the other's name."""
+def read_json_file(content: bytes, format: str, options: ReadOptions, limits: Limits) -> ListTable:
+    """Either kind, whatever `format` says, since each is often saved under the other's name."""
     content = as_utf8(content, encoding_of(content, options))
     check_json_size(content, limits.max_cells)
     lines = None
@@ -30,8 +32,9 @@ def read_json_file(content: bytes, options: ReadOptions, limits: Limits) -> List
         data, lines = _parse_lines(content, limits)
     if isinstance(data, dict):
         nested = [value for value in data.values() if isinstance(value, list | dict)]
-        if len(nested) == 1 and isinstance(nested[0], list) and dict in map(type, nested[0][:1]):
-            data = nested[0]  # records in a wrapper, as {"data": [...], "count": 2}
+        is_wrapper = len(nested) == 1 and dict in map(type, islice(nested[0], 1))
+        if is_wrapper and (format == "json" or len(data) == 1):
+            data = nested[0]  # the records of {"data": [...], "count": 2}
         elif len(nested) < len(data):
             data = [data]  # JSON Lines of one line
     table = _FileTable(named_columns(data, limits.max_cells))

@@ -18,6 +18,7 @@ from leastwise.tables.memory import (
     MatrixTable,
     check_extras,
     matrix_names,
+    may_blur_ids,
 )
 from leastwise.tables.names import folded
 from leastwise.tables.typed import SeriesTable
@@ -88,8 +89,11 @@ def matrix_table(
         raise Invalid("The rows of `X` are empty. Send at least one value a row.")
     check_cells(len(cells) + n_rows * len(extras), max_cells)
     table: SeriesTable
-    if isinstance(cells, np.ndarray) or NUMBER_TYPES.issuperset(map(type, cells)):
-        table = MatrixTable(np.asarray(cells, np.float64).reshape(n_rows, width), names, extras)
+    if isinstance(cells, list) and NUMBER_TYPES.issuperset(map(type, cells)):
+        floats = np.asarray(cells, np.float64)
+        cells = cells if names and may_blur_ids(floats) else floats
+    if isinstance(cells, np.ndarray):
+        table = MatrixTable(cells.reshape(n_rows, width), names, extras)
     else:
         _refuse_odd_cells(cells, width)
         own = matrix_names(names, width)

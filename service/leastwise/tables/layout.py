@@ -19,7 +19,10 @@ HEAD_ROWS = 40  # how many rows are looked at to find the header
 
 Row = Sequence[str]
 
-_TOTAL = re.compile(r"(grand |sub)?totale?s?|sum(me)?|gesamt(summe)?|totaal|合计|总计|合計|итого")
+_TOTAL = re.compile(
+    r"(grand |sub)?tota+le?s?( .*)?|all|overall|sum(me)?|(ins)?gesamt(summe)?|合计|总计|合計|итого"
+)
+_MOST_FOOTNOTES = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ def find_header(head: Sequence[Row], lines: Sequence[int], given: list[str] | No
     if not any("".join(row).strip() for row in head):
         raise no_rows()
     index = _skip_titles(head, has_header=given is None)
+    if given is None and _is_data(head[index], head[index + 1 :]):
+        index = _header_above(head, index)
     row = head[index]
     if given is not None:
         if not _extent(row) <= len(given) <= len(row):
@@ -91,6 +96,17 @@ def _skip_titles(head: Sequence[Row], has_header: bool) -> int:
     return first
 
 
+def _header_above(head: Sequence[Row], index: int) -> int:
+    """A note beside the table makes its row the fullest. The header is then further up."""
+    fewest = min(filter(None, map(_filled, head[index:])))
+    for above in range(index - 1, -1, -1):
+        if _filled(head[above]) < max(fewest, 2):
+            break
+        if _is_wordy(head[above]):
+            return above
+    return index
+
+
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row has values wherever the rows below it do, and they are not names."""
     values = [cell.strip() for cell in row if _is_value(cell)]
@@ -131,23 +147,41 @@ def data_rows(
     rows = np.flatnonzero(~blank)
     if len(columns) == 1 and (len(rows) or not ends_file):  # an empty line is this column's gap
         rows = np.arange(rows[-1] + 1 if ends_file else len(blank))
-    if len(rows) and (skipped := int(rows[-1]) + 1 - len(rows)):
-        message = f"Skipped {counted(skipped, 'empty row')} inside the table."
+    if skipped := len(blank) - len(rows):
+        message = (
+            f"Skipped {counted(skipped, 'empty row')}. To have a row of nothing but gaps read, "
+            "add a column such as an id."
+        )
         notices.append(Notice(code="empty_rows", message=message))
-    if ends_file and len(rows) > 2 and _is_total(columns, int(rows[-1])):
-        rows = rows[:-1]
-        notices.append(Notice(code="total_row", message="Skipped the last row, which is a total."))
+    if ends_file and (n_footer := _footer_length(columns, rows)):
+        rows = rows[:-n_footer]
+        notes = f", and {counted(n_footer - 1, 'note')} below it" if n_footer > 1 else ""
+        notices.append(Notice(code="total_row", message=f"Skipped a total at the end{notes}."))
     return (None if len(rows) == len(blank) else rows), notices
 
 
-def _is_total(columns: Sequence[pl.Series], row: int) -> bool:
-    """Whether a row says that it is a total, and one of its cells bears that out."""
-    words = (cells[row] or "" for cells in columns if cells.dtype == pl.String)
-    if not any(_TOTAL.fullmatch(word.strip(" :").lower()) for word in words):
-        return False
+def _footer_length(columns: Sequence[pl.Series], rows: Indices) -> int:
+    """How many of the last rows are a total and the notes below it. None are, with no total."""
+    for length, row in enumerate(rows[:1:-1][: _MOST_FOOTNOTES + 1].tolist(), 1):
+        words = [cells[row] or "" for cells in columns if cells.dtype == pl.String]
+        says_total = any(_TOTAL.fullmatch(word.strip(" :").lower()) for word in words)
+        if says_total and _holds_a_sum(columns, row):
+            return length
+        numbers = (cells[row] for cells in columns if cells.dtype != pl.String)
+        if _filled(words) != 1 or any(number is not None for number in numbers):
+            break
+    return 0
+
+
+def _holds_a_sum(columns: Sequence[pl.Series], row: int) -> bool:
+    """One sum of several numbers bears out a total. Two may add up by chance, so then all must."""
+    sums = []
     for cells in columns:
         numerals = read_numerals(without_gaps(cells.head(row + 1).cast(pl.String)))
-        for values in (numerals.values("."), numerals.values(",")):
-            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3, atol=0):
-                return True
-    return False
+        if not (readable := numerals.readable)[-1]:
+            continue
+        readings = np.nan_to_num([numerals.values("."), numerals.values(",")])
+        sums.append(np.isclose(readings[:, :-1].sum(1), readings[:, -1], rtol=1e-3, atol=0).any())
+        if sums[-1] and np.count_nonzero(readings[0, readable]) > 3:
+            return True
+    return bool(sums) and all(sums)

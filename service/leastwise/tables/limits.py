@@ -74,7 +74,7 @@ def count_byte(content: bytes, character: str) -> int:
 
 
 @contextmanager
-def reading(kind: str) -> Iterator[None]:
+def reading(kind: str, other_causes: str = "") -> Iterator[None]:
     """Turn whatever a library raises on bad bytes into `Unreadable`.
 
     Its own words are left out, since they can hold the input or a path on the server.
@@ -88,8 +88,8 @@ def reading(kind: str) -> Iterator[None]:
         if not isinstance(error, Exception) and type(error).__name__ != _PANIC:
             raise
         raise Unreadable(
-            f"The file cannot be read as {kind}: it is damaged, cut short or in another format. "
-            "Save it again, or set `format`."
+            f"The file cannot be read as {kind}: it is damaged, cut short or in another format."
+            f"{other_causes} Save it again, or set `format`."
         ) from error
 
 

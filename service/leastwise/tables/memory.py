@@ -15,9 +15,9 @@ from leastwise.tables.dates import read_date
 from leastwise.tables.frame import plain_series
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import refuse_repeats
-from leastwise.tables.numerals import EITHER_MARK
+from leastwise.tables.numerals import beyond_doubt
 from leastwise.tables.table import Column, Table, Unusable
-from leastwise.tables.typed import SeriesTable, has_telling_name
+from leastwise.tables.typed import SeriesTable, has_telling_name, whole_if_possible
 
 Cells = NDArray[Any] | list[Any]
 
@@ -107,6 +107,10 @@ class MatrixTable(SeriesTable):
         index = self._position(name)
         return series_of(self._extras[name] if index is None else self._X[:, index])
 
+    def kept(self, name: str) -> pl.Series:
+        cells = super().kept(name)
+        return whole_if_possible(cells.fill_nan(None)) if cells.dtype.is_float() else cells
+
     def unusable(self, name: str) -> Unusable | None:
         index = self._position(name)
         if (
@@ -134,6 +138,11 @@ class MatrixTable(SeriesTable):
         if has_days or np.count_nonzero(np.isinf(chosen)):
             return super().numbers(columns)  # which says what is wrong
         return chosen
+
+
+def may_blur_ids(values: NDArray[Any]) -> bool:
+    """Whether a whole number among these may have lost its last digits on becoming a float."""
+    return bool((np.abs(values) >= 2.0**53).any())
 
 
 def _plain_days(cell: object) -> float | str:
@@ -212,5 +221,4 @@ def _text_of(cell: object) -> str | None:
     if cell is None or cell != cell:
         return None
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-    # A fourth decimal keeps the number 1.234 from being taken for a thousand and more.
-    return text + "0" if isinstance(cell, float) and EITHER_MARK.fullmatch(text) else text
+    return beyond_doubt(text) if isinstance(cell, float) else text

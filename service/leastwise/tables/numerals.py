@@ -24,6 +24,8 @@ _DRESSED = (
     rf"(?:\s*(?<after>%|{_CURRENCY})|(?<word>\s[\p{{L}}°]|\s?[\p{{L}}°][\p{{L}}/]{{1,9}}[23]?))?"
     r"(?<close>\))?$"
 )
+# Excel's accounting format shows zero as a dash: beside the currency, or padded just so.
+_ACCOUNTING_ZERO = rf"^(?: -   |\s*{_CURRENCY}\s*-\s*|\s*-\s*{_CURRENCY}\s*)$"
 # Thousands in threes, or in India's twos and a three.
 _GROUPED = {
     ".": r"^[-+]?[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?$",
@@ -31,7 +33,7 @@ _GROUPED = {
 }
 # One cell at a time, for the first rows of a file.
 _NUMBER_LIKE = re.compile(r"[-+−(\s$€£¥]*[.,]?\d[\d.,\s'’]*(?:[eE][-+]?\d+)?[-)\s%$€£]*")
-EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SHOWS = {
     mark: re.compile(
         rf"^[-+ $€£]*(?:[\d{other}]*(?:\{mark}\d\d?|\{mark}\d{{4,}})"
@@ -40,6 +42,7 @@ _SHOWS = {
     )
     for mark, other in (".,", ",.")
 }
+_DOTTED_MILLIONS = re.compile(r"^[-+ $€£]*[1-9]\d{0,2}\.\d{3}\.\d{3}[ €]*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Numerals:
 
 def without_gaps(text: pl.Series) -> pl.Series:
     """Stripped text, null wherever it spells a gap."""
-    text = text.str.strip_chars()
+    text = text.str.replace(_ACCOUNTING_ZERO, "0").str.strip_chars()
     is_gap = text.str.contains(_GAP).fill_null(False)
     return text.set(is_gap, None) if is_gap.any() else text
 
@@ -111,8 +114,10 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str 
     opens = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     closes = pl.col("shut").is_not_null() | pl.col("close").is_not_null()
     minuses = pl.sum_horizontal(pl.col("sign", "inner", "minus").eq_missing("-")) + opens
+    is_hyphenated = pl.col("minus").is_not_null() & pl.col("word").is_not_null()  # "2-door"
+    is_sound = (opens == closes) & (minuses < 2) & ~is_hyphenated
     digits, units, is_word, negative = parts.select(
-        pl.when(opens == closes, minuses < 2).then(pl.col("digits").str.replace_all("[ '’]", "")),
+        pl.when(is_sound).then(pl.col("digits").str.replace_all("[ '’]", "")),
         unit=pl.coalesce(pl.col("word").str.strip_chars(), "after", "before"),
         is_word=pl.col("word").is_not_null(),
         negative=minuses > 0,
@@ -132,6 +137,11 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str 
     return digits.set(misfit, None), scale, unit
 
 
+def beyond_doubt(number: str) -> str:
+    """A number's text. A fourth decimal keeps 1.234 from being taken for a thousand and more."""
+    return number + "0" if _EITHER_MARK.fullmatch(number) else number
+
+
 def looks_like_number(cell: str) -> bool:
     return _NUMBER_LIKE.fullmatch(cell) is not None
 
@@ -140,3 +150,9 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks that these cells show beyond doubt."""
     lines = "\n".join(cells)
     return {mark for mark, shows in _SHOWS.items() if mark in lines and shows.search(lines)}
+
+
+def may_group_by_points(cells: Iterable[str]) -> bool:
+    """Whether these cells give reason to think that `1.234` is above a thousand."""
+    lines = "\n".join(cells)
+    return "," in marks_shown([lines]) or _DOTTED_MILLIONS.search(lines) is not None

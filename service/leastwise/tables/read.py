@@ -90,11 +90,12 @@ def read_table(content: bytes | Path, format: str, options: ReadOptions, limits:
         table = (read_parquet if format == "parquet" else read_arrow)(content, options, limits)
     elif format == "xlsx":
         table = read_workbook(as_bytes(content), options, limits)
+    elif format in ("json", "jsonl"):
+        with reading("JSON"):
+            table = read_json_file(as_bytes(content), format, options, limits)
     else:
-        is_json = format in ("json", "jsonl")
-        with reading("JSON" if is_json else "CSV"):
-            read = read_json_file if is_json else read_delimited
-            table = read(as_bytes(content), options, limits)
+        with reading("CSV"):
+            table = read_delimited(as_bytes(content), options, limits)
     if table.n_rows == 0:
         raise no_rows()
     return table

@@ -77,11 +77,15 @@ class Table(ABC):
         """Each cell's code in `levels`, or GAP, or UNSEEN."""
 
     @abstractmethod
+    def first_texts(self) -> list[str]:
+        """The first cells of every column of text, which may show how numbers are written."""
+
+    @abstractmethod
     def cell(self, name: str, row: int) -> str:
         """One cell as it was sent, for a message."""
 
     @abstractmethod
-    def sent(self, name: str) -> pl.Series:
+    def kept(self, name: str) -> pl.Series:
         """A column as it was sent, to copy into a file."""
 
     @abstractmethod

@@ -10,11 +10,18 @@ from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.dates import Dates, looks_like_date, read_dates
 from leastwise.tables.labels import levels_of
-from leastwise.tables.numerals import GAPS, Numerals, read_numerals, without_gaps
+from leastwise.tables.numerals import (
+    GAPS,
+    Numerals,
+    may_group_by_points,
+    read_numerals,
+    without_gaps,
+)
 from leastwise.tables.options import DateOrder, DecimalMark
 from leastwise.tables.table import Column, Table
 
 _YEAR_2050 = 29_220  # in days from 1970
+_DECIMAL_COMMA_CURRENCIES = ("€", "EUR", "R$", "kr", "kr.", "zł", "Kč")
 
 
 @dataclass(frozen=True)
@@ -143,12 +150,20 @@ class TextColumn:
             return marks.pop()
         if not (ambiguous := numerals.ambiguous).any():
             return None
-        is_usual = numerals.unit in ("$", "£") if has_commas else self.spelling.usually_point
-        if is_usual and not marks:
+        if not marks and self._is_usually_point(numerals.unit, has_commas):
             return "."
         raise Invalid(
             f"{self._cite(np.argmax(ambiguous))} could have a decimal mark or a thousands "
             "separator. Set `decimal` to '.' or ',' to say which the decimal mark is."
+        )
+
+    def _is_usually_point(self, unit: str | None, has_commas: bool) -> bool:
+        if has_commas:
+            return unit in ("$", "£")
+        return (
+            self.spelling.usually_point
+            and unit not in _DECIMAL_COMMA_CURRENCIES
+            and not may_group_by_points(self.table.first_texts())
         )
 
     def _date_order(self, trained: DateOrder | None) -> DateOrder | None:
@@ -158,18 +173,24 @@ class TextColumn:
         orders = self._dates.best_orders()
         if trained in orders:
             return trained
-        if len(orders) > 1 and not self._text.str.contains(r"^\d\d-\d").any():
-            orders = [order for order in orders if order != "ymd"]  # 24-01-31, but not 24/01/31
+        if len(orders) > 1 and not self._may_start_with_years(orders):
+            orders = [order for order in orders if order != "ymd"]
         if len(orders) == 1:
             return orders[0]
         if not (ambiguous := self._dates.ambiguous(orders)).any():
             return None if "dmy" in orders else orders[0]
-        if "dmy" in orders and self._text.str.contains(r"^\d+\.").all():  # nobody writes 12.31.
-            return "dmy"
+        if orders == ["dmy", "mdy"] and self._text.str.contains(r"^\d+\.").all():
+            return "dmy"  # nobody writes 12.31.2024
         raise Invalid(
             f"{self._cite(np.argmax(ambiguous))} does not show which part is the day. "
             f"Set `date_order` to {' or '.join(orders)}."
         )
+
+    def _may_start_with_years(self, orders: list[DateOrder]) -> bool:
+        """`24-01-31` may. `24/01/31` is rare enough to need dates that lie closer that way."""
+        if self._text.str.contains(r"^\d\d-\d").any():
+            return True
+        return min(orders, key=self._dates.span) == "ymd"
 
     def _cite(self, row: int | np.integer) -> str:
         return cite(self.name, self.table.locate(int(row)), self.sent[int(row)])

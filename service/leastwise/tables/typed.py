@@ -25,7 +25,8 @@ _ID_LIKE = re.compile(
     r"|.*[a-z]I[dD]"
 )
 _DATES = (pl.Date, pl.Datetime)
-_UNSUPPORTED = (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Object, pl.Duration)
+_PLAIN = (pl.String, pl.Boolean, pl.Null, pl.Time, *_DATES)
+_FIRST_ROWS = 40
 _BLOCK_CELLS = 1 << 19
 
 
@@ -46,8 +47,21 @@ class SeriesTable(Table):
     def sent(self, name: str) -> pl.Series:
         return self.series(self.find(name))
 
+    def kept(self, name: str) -> pl.Series:
+        if not _is_plain(cells := self.sent(name)):
+            raise Invalid(f"Column {quote(name)} is not numbers, text or dates, so cannot be kept.")
+        return cells
+
+    def first_texts(self) -> list[str]:
+        return self._first_texts
+
+    @cached_property
+    def _first_texts(self) -> list[str]:
+        texts = (cells for cells in map(self.series, self.names) if cells.dtype == pl.String)
+        return [cell for cells in texts for cell in cells.head(_FIRST_ROWS).to_list() if cell]
+
     def sent_values(self, name: str) -> list[Any]:
-        cells = self.sent(name)
+        cells = self.kept(name)
         if cells.dtype.is_float():
             return cells.set(~cells.is_finite().fill_null(False), None).to_list()
         if cells.dtype in (pl.Int128, pl.UInt128) or not (
@@ -58,7 +72,7 @@ class SeriesTable(Table):
 
     def cell(self, name: str, row: int) -> str:
         value = self.sent(name).slice(row, 1)
-        if isinstance(value.dtype, _UNSUPPORTED):
+        if not _is_plain(value):
             return f"<{value.dtype.base_type()}>"
         return value.cast(pl.String)[0] or ""
 
@@ -69,7 +83,7 @@ class SeriesTable(Table):
             return Unusable("row_index", "it is a row index")
         if _UNNAMED.fullmatch(name):
             return Unusable("unnamed", "it has no name")
-        if isinstance(cells.dtype, _UNSUPPORTED):
+        if not _is_plain(cells):
             return Unusable("unsupported", "its cells are not numbers, text or dates")
         if self._is_empty(name, cells):
             return Unusable("empty", "it is empty")
@@ -167,7 +181,7 @@ class SeriesTable(Table):
 
     def _supported(self, name: str) -> pl.Series:
         cells = self.series(name)
-        if isinstance(cells.dtype, _UNSUPPORTED):
+        if not _is_plain(cells):
             raise Invalid(
                 f"Column {quote(name)} holds cells that are not numbers, text or dates, such as "
                 "lists or objects. Send one plain value a cell, or name it in `exclude`."
@@ -191,6 +205,17 @@ class SeriesTable(Table):
     def _refusal(self, name: str, row: int, fault: str) -> Invalid:
         where = cite(name, self.locate(row), self.cell(name, row))
         return Invalid(f"{where} {fault}. Correct it or leave it empty.")
+
+
+def _is_plain(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or isinstance(cells.dtype, _PLAIN)
+
+
+def whole_if_possible(cells: pl.Series) -> pl.Series:
+    """A sheet or a matrix holds every number as a float, but an id is copied as 7, not 7.0."""
+    if cells.dtype == pl.Float64 and (whole := cells.cast(pl.Int64, strict=False)).equals(cells):
+        return whole
+    return cells
 
 
 def looks_like_id(name: str) -> bool:

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import zipfile
+from functools import cache
 
 import fastexcel
 import polars as pl
@@ -13,9 +14,10 @@ from leastwise.tables.frame import FrameTable, no_rows
 from leastwise.tables.layout import HEAD_ROWS, blank_rows, data_rows, find_header
 from leastwise.tables.limits import Limits, reading
 from leastwise.tables.names import folded
-from leastwise.tables.numerals import marks_shown
+from leastwise.tables.numerals import beyond_doubt
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.text_column import Spelling
+from leastwise.tables.typed import whole_if_possible
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
 _BOOLEAN_CELL = re.compile(rb""" t=["']b["']""")
@@ -44,11 +46,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
         return f"line {line} of sheet {quote(sheet)} (row {row})"
 
     kept = [cells if rows is None else cells.gather(rows) for cells in columns]
-    # Beside text with decimal commas, 1.234 may be such text too, or a mixed column's number.
-    texts = (cells.head(HEAD_ROWS).drop_nulls() for cells in kept if cells.dtype == pl.String)
-    usually_point = "," not in marks_shown(map("\n".join, texts))
-    spelling = Spelling(options.decimal, options.date_order, usually_point=usually_point)
-    table = FrameTable(header.names, kept, spelling, locate)
+    table = FrameTable(header.names, kept, Spelling(options.decimal, options.date_order), locate)
     table.notices = notices
     if others := [name for name in book.sheet_names if name != sheet]:
         table.hint = f" That is sheet {quote(sheet)}; `sheet` can choose {quote_all(others)}."
@@ -95,33 +93,29 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
 def _load_columns(
     book: fastexcel.ExcelReader, sheet: str, skip_rows: int, has_booleans: bool
 ) -> list[pl.Series]:
+    """Typed columns, and text for those that hold more than one kind of cell."""
+
+    @cache
     def load(dtypes: fastexcel.DType | None) -> list[pl.Series]:
         loaded = book.load_sheet(
             sheet, header_row=None, skip_rows=skip_rows, schema_sample_rows=None, dtypes=dtypes
         )
         return pl.DataFrame(loaded).get_columns()
 
-    columns = load(None)
-    if has_booleans:  # beside numbers, TRUE comes as 1
-        columns = [
-            text if cells.dtype.is_numeric() and text.is_in(["true", "false"]).any() else cells
-            for cells, text in zip(columns, load("string"), strict=True)
-        ]
-    mixed = [
-        index
-        for index, cells in enumerate(columns)
-        if cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).count()
-    ]
-    numbers = load("float") if mixed else []
-    for index in mixed:  # beside text, a number comes as text that is rounded to nine decimals
-        text, exact = columns[index], numbers[index]
-        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns[index] = exact.cast(pl.String).zip_with(is_rounded, text)
-    return list(map(_whole_if_possible, columns))
+    def as_saved(index: int, cells: pl.Series) -> pl.Series:
+        # Among numbers, fastexcel turns TRUE into 1, and a word such as "None" into null.
+        if cells.dtype.is_numeric() and (has_booleans or cells.has_nulls()):
+            text = load("string")[index]
+            cells = text if text.count() > text.cast(pl.Float64, strict=False).count() else cells
+        if cells.dtype != pl.String or not (shown := cells.cast(pl.Float64, strict=False)).count():
+            return whole_if_possible(cells)
+        # Among text, it rounds a number to nine decimals. Only a real number reads as a boolean.
+        is_number = shown.is_not_null() & load("boolean")[index].is_not_null()
+        exact = load("float")[index].filter(is_number).cast(pl.String).str.strip_suffix(".0")
+        return cells.clone().scatter(is_number.arg_true(), list(map(beyond_doubt, exact)))
 
-
-def _whole_if_possible(cells: pl.Series) -> pl.Series:
-    """A sheet holds every number as a float, but an id should be copied as 7, not 7.0."""
-    if cells.dtype == pl.Float64 and (whole := cells.cast(pl.Int64, strict=False)).equals(cells):
-        return whole
-    return cells
+    try:
+        columns = load(None)
+    except fastexcel.CalamineCellError:  # it can find no type for #NAME?
+        columns = load("string")
+    return [as_saved(index, cells) for index, cells in enumerate(columns)]

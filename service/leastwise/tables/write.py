@@ -18,21 +18,19 @@ _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 _NUMBER = r"^\s*[-+][$€£]?[0-9.,]*[0-9]([eE][-+]?[0-9]+)?\s*[%€]?\s*$"
 
 
-def kept_values(kept: Table, keep: Sequence[str]) -> dict[str, list[Any]]:
+def kept_values(table: Table, keep: Sequence[str]) -> dict[str, list[Any]]:
     """The columns named in `keep`, as they were sent, for a JSON reply."""
-    return {name: kept.sent_values(name) for name in _found(kept, keep)}
+    return {name: table.sent_values(name) for name in _found(table, keep)}
 
 
 def write_table(
-    columns: Mapping[str, NDArray[Any]], format: WriteFormat, kept: Table, keep: Sequence[str]
+    columns: Mapping[str, NDArray[Any]], format: WriteFormat, table: Table, keep: Sequence[str]
 ) -> bytes:
-    """The columns of `kept` that are named in `keep`, and then `columns`."""
-    copied = {name: kept.sent(name) for name in _found(kept, keep)}
-    for name, cells in copied.items():
+    """The columns of `table` that are named in `keep`, and then `columns`."""
+    copied = {name: table.kept(name) for name in _found(table, keep)}
+    for name in copied:
         if name in columns:
             raise Invalid(f"The reply has its own column {quote(name)}. Rename the one in `keep`.")
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
-            raise Invalid(f"Column {quote(name)} is not numbers, text or dates, so cannot be kept.")
     series = copied | {name: pl.Series(values) for name, values in columns.items()}
     file = io.BytesIO()
     if format == "csv":
