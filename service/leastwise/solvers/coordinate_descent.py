@@ -103,16 +103,18 @@ def _is_optimal(
 @compiled()
 def _newton(scatter: Floats, slopes: Floats, l1: float, l2: float, positive: Mask) -> None:
     """Move to the optimum for the present signs. A coefficient that would cross zero leaves."""
-    for _ in range(2 + 2000 // (1 + np.count_nonzero(slopes))):
-        active = np.flatnonzero(slopes)
+    active = np.flatnonzero(slopes)
+    hessian, step = np.empty((len(active), len(active))), np.empty(len(active))
+    for a, j in enumerate(active):
+        for b, k in enumerate(active):
+            hessian[a, b] = scatter[j, k]
+        hessian[a, a] += l2 + _NEWTON_DAMPING * scatter[j, j]
+    lower = cholesky_in_order(hessian, np.zeros(len(active)))
+    while True:
         moments = _residual_moments(scatter, slopes)
-        hessian, step = np.empty((len(active), len(active))), np.empty(len(active))
         for a, j in enumerate(active):
-            for b, k in enumerate(active):
-                hessian[a, b] = scatter[j, k]
-            hessian[a, a] += l2 + _NEWTON_DAMPING * scatter[j, j]
             step[a] = moments[j] - l2 * slopes[j] - np.copysign(l1, slopes[j])
-        _solve_in_place(cholesky_in_order(hessian, np.zeros(len(active))), step)
+        _solve_in_place(lower, step)
         share, leaving = 1.0, -1
         for a, j in enumerate(active):
             if (l1 > 0 or positive[j]) and 0 < -slopes[j] / step[a] < share:
@@ -121,6 +123,25 @@ def _newton(scatter: Floats, slopes: Floats, l1: float, l2: float, positive: Mas
             slopes[j] = 0.0 if a == leaving else slopes[j] + share * step[a]
         if leaving < 0:
             return
+        _strike_out(lower, leaving)
+
+
+@compiled(fastmath={"contract"})
+def _strike_out(lower: Floats, gone: int) -> None:
+    """Take a variable out of a Cholesky factor, by Givens rotations. Its pivot becomes zero."""
+    cosines, sines = np.ones(len(lower)), np.zeros(len(lower))
+    lower[gone, gone] = 0.0
+    for i in range(gone + 1, len(lower)):
+        row = lower[i]
+        if row[i] == 0:
+            continue
+        spare, row[gone] = row[gone], 0.0
+        for k in range(gone + 1, i):
+            entry = row[k]
+            row[k] = cosines[k] * entry + sines[k] * spare
+            spare = cosines[k] * spare - sines[k] * entry
+        pivot = np.hypot(row[i], spare)
+        cosines[i], sines[i], row[i] = row[i] / pivot, spare / pivot, pivot
 
 
 @compiled()
