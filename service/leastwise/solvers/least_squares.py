@@ -9,13 +9,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from leastwise.arrays import Floats, Indices, compiled
+from leastwise.arrays import EPSILON, Floats, Indices, compiled
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary, triangular_factor
 
 # The share of a column's length below which what is left of it counts as rounding error.
 _QR_TOLERANCE = 1e-11
 _CHOLESKY_TOLERANCE = 1e-6
+# The same, as a share of the multiples of earlier columns that cancel to explain it.
+_CANCELLATION = 64 * EPSILON
 
 
 @dataclass(frozen=True)
@@ -64,20 +66,25 @@ def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastS
     """`noise` is each column's relative rounding error, where that exceeds the arithmetic's."""
     width = summary.width
     tolerance = _QR_TOLERANCE if summary.factored else _CHOLESKY_TOLERANCE
-    floors = np.maximum(tolerance, noise) * np.sqrt(summary.squares[:-1])
+    lengths = np.sqrt(summary.squares[:-1])
+    floors = np.maximum(tolerance, noise) * lengths
     if summary.factored:
         triangle = triangular_factor(summary.within) if len(summary.within) > width else None
     else:
         triangle, failed_at = lapack.dpotrf(summary.within)
         triangle = None if failed_at else triangle
     if triangle is not None and (np.abs(triangle.diagonal()[:-1]) > floors).all():
-        kept, sse = np.arange(width), triangle[-1, -1] ** 2
-    elif summary.factored:
-        triangle, kept, sse = _qr_in_order(summary.within.T.copy(), floors)
-    else:
-        lower = cholesky_in_order(np.ascontiguousarray(summary.within), np.append(floors, 0))
-        kept = np.flatnonzero(lower.diagonal()[:-1])
-        triangle, sse = lower.T[kept], lower[-1, -1] ** 2
+        whole = _from_factor(summary, triangle, np.arange(width), triangle[-1, -1] ** 2)
+        if not summary.factored or whole.condition * _CANCELLATION < 1:
+            return whole
+    if summary.factored:
+        return _from_factor(summary, *_qr_in_order(summary.within.T.copy(), floors, lengths))
+    lower = cholesky_in_order(np.ascontiguousarray(summary.within), np.append(floors, 0))
+    kept = np.flatnonzero(lower.diagonal()[:-1])
+    return _from_factor(summary, lower.T[kept], kept, lower[-1, -1] ** 2)
+
+
+def _from_factor(summary: Summary, triangle: Floats, kept: Indices, sse: float) -> LeastSquares:
     upper = triangle[: len(kept)]
     return LeastSquares(summary, kept, np.triu(upper[:, kept]), upper[:, -1].copy(), float(sse))
 
@@ -105,14 +112,16 @@ def cholesky_in_order(scatter: Floats, floors: Floats) -> Floats:
 
 
 @compiled()
-def _qr_in_order(columns: Floats, floors: Floats) -> tuple[Floats, Indices, float]:
+def _qr_in_order(columns: Floats, floors: Floats, lengths: Floats) -> tuple[Floats, Indices, float]:
     """Householder QR, in place, of a matrix given by its columns: R, the kept columns, the SSE."""
     kept = np.empty(len(floors), np.int64)
     rank = 0
     for j in range(len(floors)):
         mirror = columns[j, rank:]
         length = np.sqrt(dot(mirror, mirror))
-        if length <= floors[j]:
+        if length <= floors[j] or length <= _CANCELLATION * _cancelled(
+            columns, j, kept[:rank], lengths
+        ):
             continue
         pivot = -length if mirror[0] > 0 else length
         mirror[0] -= pivot
@@ -126,3 +135,16 @@ def _qr_in_order(columns: Floats, floors: Floats) -> tuple[Floats, Indices, floa
         rank += 1
     residual = columns[-1, rank:]
     return columns[:, :rank].T.copy(), kept[:rank], dot(residual, residual)
+
+
+@compiled(fastmath={"contract"})
+def _cancelled(columns: Floats, j: int, kept: Indices, lengths: Floats) -> float:
+    """Σ |multiple| × length over the kept columns, in the combination that is nearest column j."""
+    rest, total = columns[j, : len(kept)].copy(), 0.0
+    for place in range(len(kept) - 1, -1, -1):
+        column = columns[kept[place]]
+        multiple = rest[place] / column[place]
+        total += abs(multiple) * lengths[kept[place]]
+        for i in range(place):
+            rest[i] -= multiple * column[i]
+    return total
