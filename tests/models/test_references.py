@@ -184,3 +184,32 @@ def test_a_category_fitted_as_groups_gives_the_same_model_as_its_columns(options
             assert dict(getattr(grouped.diagnostics, test)) == pytest.approx(wanted)
         assert grouped.inference.f_statistic == pytest.approx(dense.inference.f_statistic)
         assert grouped.diagnostics.vif["a"] == pytest.approx(dense.diagnostics.vif["a"])
+
+
+def test_a_polynomial_kernel_sees_levels_as_0_and_1():
+    data, y = mixed(0, n=100)
+    scaled = StandardScaler().fit_transform(np.column_stack([data["a"], data["b"]]))
+    terms = np.hstack([scaled, pd.get_dummies(data["town"])])
+    settings = {"kernel": "poly", "C": 1, "epsilon": 0.1, "gamma": 0.2, "coef0": 1, "tol": 1e-7}
+    model = fit(data, y, algorithm="svr", **settings)
+    assert_allclose(predict(model, data), SVR(**settings).fit(terms, y).predict(terms), atol=1e-3)
+
+
+def test_positive_holds_for_the_columns_of_an_interaction():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(0, 10, (2, 200))
+    y = a * b - 3 * a + 2 * b + rng.normal(size=200)
+    model = fit({"a": a, "b": b}, y, positive=True, interactions=["a:b"])
+    wanted = LinearRegression(positive=True).fit(np.column_stack([a, b, a * b]), y)
+    assert_allclose(slopes(model), wanted.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_raw_powers_of_years_fit_a_few_rows_exactly(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers([1950, 30, 1, 2006], [2020, 200, 30, 2011], (20, 4))
+    y = 5 * X[:, 1] + 50 * rng.normal(size=20)
+    twice = np.arange(20 + 3 * seed) % 20  # from fewer rows than terms to more
+    model = fit(X[twice], y[twice], degree=3, fit_intercept=False)
+    assert np.count_nonzero(slopes(model)) <= 20
+    assert model.metrics.train.rmse < 1

@@ -67,6 +67,49 @@ def test_the_grid_extends_when_its_edge_wins(algorithm):
     assert fit(X, y, algorithm=algorithm).metrics.cv.rmse < 1e-6
 
 
+@pytest.mark.parametrize("algorithm", ["ridge", "lasso"])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(200, 42), (1000, 312)])
+def test_the_search_crosses_a_plateau(algorithm, n_rows, n_columns):
+    rng = np.random.default_rng(1)
+    X, difference = rng.normal(size=(n_rows, n_columns)), rng.normal(size=n_rows)
+    X[:, 1] = X[:, 0] + difference / 100
+    model = fit(X, 3 * difference + rng.normal(size=n_rows), algorithm=algorithm)
+    assert model.metrics.cv.r2 > 0.8
+
+
+def test_the_search_gets_past_a_column_that_stands_in_for_the_intercept():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(2007, 2010, 300), rng.normal(size=300)])
+    y = 4000 + 800 * X[:, 1] + 300 * rng.normal(size=300)
+    assert fit(X, y, algorithm="lasso", fit_intercept=False).metrics.cv.r2 > 0.8
+
+
+def test_a_small_alpha_converges_on_many_dependent_levels():
+    rng = np.random.default_rng(0)
+    data = {f"c{i}": np.char.mod("l%d", rng.geometric(0.7, 800)) for i in range(60)}
+    data["area"] = rng.lognormal(9, 1, 800)
+    y = data["area"] + 2e4 * rng.normal(size=800)
+    model = fit(data, y, algorithm="lasso", alpha=0.05, standardize=False, cv=0, max_iter=500)
+    assert model.solver.converged
+
+
+@pytest.mark.parametrize("options", [{"degree": "auto"}, {"algorithm": "auto"}], ids=str)
+def test_one_outlier_does_not_make_every_candidate_equal(options):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (500, 1))
+    y = np.append(300, 3 * x[1:, 0] ** 2 + rng.normal(size=499))
+    assert np.abs(predict(fit(x, y, **options), x) - 3 * x[:, 0] ** 2).mean() < 1
+
+
+def test_svr_defaults_withstand_a_typo_and_any_scale_of_weights():
+    X, y = correlated(0, p=1)
+    wanted = predict(fit(X, y, algorithm="svr"), X)
+    mistyped = fit(X, np.append(1e4 * y[0], y[1:]), algorithm="svr")
+    assert np.abs(predict(mistyped, X) - wanted).mean() < y.std() / 10
+    lightly = fit(X, y, np.full(len(y), 1e-9), algorithm="svr")
+    assert_allclose(predict(lightly, X), wanted, atol=y.std() / 100)
+
+
 def test_a_wide_lasso_finds_the_few_columns_that_matter():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 600))

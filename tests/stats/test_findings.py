@@ -112,3 +112,32 @@ def test_leakage(algorithm):
 def test_an_exact_law_is_no_leak_and_its_rounding_errors_are_no_pattern():
     X, _ = correlated(0)
     assert not findings_of(fit(X, X / X.std(axis=0) @ [1, 2, 3, 4]))
+
+
+def test_independent_rows_are_not_called_autocorrelated():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 400))
+    assert "autocorrelated" not in findings_of(fit({"x": x}, 10 + x + noise, fit_intercept=False))
+    panel = {"x": x, "firm": np.char.mod("f%d", np.arange(400) // 2)}
+    assert "autocorrelated" not in findings_of(fit(panel, x + noise))
+    assert "autocorrelated" in findings_of(fit({"x": x}, x + np.diff(noise, prepend=0)))
+
+
+def test_a_typo_in_a_feature_is_named():
+    rng = np.random.default_rng(0)
+    x = rng.normal(200, 14, 333)
+    y = 50 * x + 400 * rng.normal(size=333)
+    x[0] *= 10
+    found = findings_of(fit({"x": x}, y))
+    assert list(found) == ["outliers"]
+    assert re.search(r"worst: 0\b.*features", found["outliers"].message)
+
+
+def test_advice_allows_for_filled_gaps():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, 500)
+    y = 20 * x + x * rng.normal(size=500) / 2
+    x[:5] = np.nan
+    assert "missing=drop" in findings_of(fit({"x": x}, y))["outliers"].message
+    y[:5] = np.nanmean(y)
+    assert "hc3" not in findings_of(fit({"x": x}, y))["heteroscedastic"].message

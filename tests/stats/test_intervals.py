@@ -79,3 +79,17 @@ def test_an_interval_that_cannot_be_given_says_what_to_do():
         prediction(fit(X, y, algorithm="ridge"), X, interval=0.95)
     with pytest.raises(Invalid, match="unweighted ols"):
         prediction(fit(X, y, algorithm="ridge"), X, interval=0.5, interval_type="confidence")
+
+
+@pytest.mark.parametrize("covariance", ["hc3", "newey_west"])
+def test_exact_intervals_use_the_chosen_covariance(covariance):
+    X, y = correlated(0)
+    model = fit(X, y, covariance=covariance)
+    kind = {"cov_type": "HC3"}
+    if covariance == "newey_west":
+        kind = {"cov_type": "HAC", "cov_kwds": {"maxlags": model.params["lags"]}}
+    wanted = sm.OLS(y, sm.add_constant(X)).fit(use_t=True, **kind).get_prediction()
+    for interval_type in ("prediction", "confidence"):
+        reply = prediction(model, X, interval=0.95, interval_type=interval_type)
+        bounds = wanted.conf_int(obs=interval_type == "prediction")
+        assert_allclose(np.column_stack([reply.lower, reply.upper]), bounds, rtol=1e-8)

@@ -70,6 +70,7 @@ class Scaling:
     standardize: bool
     centred: bool
     pca: float | None = None
+    levels_centred: bool = True  # only a polynomial kernel can tell
 
 
 def reference_terms(layout: Layout, term_means: Floats, intercept: bool) -> Mask:
@@ -104,6 +105,8 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
             raise Invalid("The terms are too large or small for standardize=false. Leave it out.")
     columns = np.flatnonzero(usable)
     shift = means[columns] / scales[columns] * scaling.centred
+    if not scaling.levels_centred and scaling.pca is None:
+        shift *= layout.is_numeric[columns]
     basis = Basis(columns=columns.tolist(), scales=scales[columns], rotation=None, shift=shift)
     if scaling.pca is None or not len(columns):
         return basis

@@ -22,6 +22,7 @@ from leastwise.solvers.linear_svr import solve_linear_svr
 from leastwise.solvers.ridge import RidgePath
 from leastwise.solvers.stochastic import descend_stochastically
 from leastwise.solvers.summary import Summary
+from leastwise.solvers.target_scale import tame_sd
 
 _LOSSES_KEPT = 1000
 _LASSO_TOL, _LASSO_MAX_ITER = 1e-11, 100_000
@@ -185,25 +186,33 @@ def _huber(training: Training, options: FitOptions, progress: Progress) -> Solut
     return linear_solution(training, fits, scale=scale, max_iter=max_iter, tol=tol)
 
 
-def svr_settings(training: Training, options: FitOptions) -> dict[str, float]:
-    """C, epsilon and gamma: as given, or else derived so that the target's units don't matter."""
+def svr_settings(
+    training: Training, options: FitOptions, y: Floats, weights: Floats
+) -> dict[str, float]:
+    """As given, or else derived so that the target's units don't matter."""
     summary, residual_sd = training.summary, training.response_sd
     if not isinstance(options.epsilon, float) and summary.count > summary.width + 1:
         plain = training.plain.least_squares
         unbiased = summary.count / (summary.count - plain.rank - 1)
         residual_sd = float(np.sqrt(plain.sse / summary.weight * unbiased))
+    sd, tol = training.response_sd or 1.0, 1e-3
+    if (tame := tame_sd(y, weights)) and tame < sd / 2:  # or one typo would set them all
+        sd, residual_sd, tol = tame, min(residual_sd, tame), tol * tame / sd
+    # Weights count rows, unless their scale is one that no counts would have, such as 1 / dollars².
+    mean_weight = summary.weight / summary.count
     return {
-        "C": _given(options.C, training.response_sd or 1.0),
+        "C": _given(options.C, sd * (min(max(mean_weight, 1), 10) / mean_weight)),
         "epsilon": _given(options.epsilon, residual_sd / 10),
         "gamma": _given(options.gamma, 1 / max(len(training.basis.shift), 1)),
+        "tol": _given(options.tol, tol),
     }
 
 
 def _svr(training: Training, options: FitOptions, progress: Progress) -> Solution:
     X, y, all_weights, _ = training.arrays(options.max_rows)
     weights = None if options.weights is None else all_weights
-    settings, tol = svr_settings(training, options), _given(options.tol, 1e-3)
-    shared = {"C": settings["C"], "epsilon": settings["epsilon"], "tol": tol}
+    settings = svr_settings(training, options, y, all_weights)
+    shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
     function: Linear | KernelExpansion
     if options.kernel == "linear":
         line = solve_linear_svr(
@@ -228,7 +237,7 @@ def _svr(training: Training, options: FitOptions, progress: Progress) -> Solutio
     report = SolverReport(
         converged=converged, iterations=iterations, n_support=n_support, duality_gap=gap
     )
-    return Solution(function, report, {**settings, "tol": tol})
+    return Solution(function, report, {**settings})
 
 
 SOLVERS: dict[str, Callable[[Training, FitOptions, Progress], Solution]] = {

@@ -37,7 +37,8 @@ def search_alpha(
     run = in_parallel if worth_threads(folds, options) else map
     paths = list(run(lambda learner: penalty_path(learner, options), learners))
     grid, usual = _grid(training, options, is_cheap)
-    weights, variance = np.array([fold.held_out.weight for fold in folds]), training.response_sd**2
+    weights = np.array([fold.held_out.weight for fold in folds])
+    variance = training.problem.squares[-1] / training.problem.weight
 
     def advance(alphas: Floats, tol: float, place: int) -> tuple[LinearFits, Floats | None]:
         fits = paths[place].solve(alphas, max(tol, options.tol or 0))
@@ -47,7 +48,7 @@ def search_alpha(
 
     stages: list[tuple[LinearFits, ...]] = []
     scores: list[Score] = []
-    while len(scores) < len(grid) and not (scores and _is_settled(scores, usual, variance)):
+    while len(scores) < len(grid):
         alphas = grid[len(scores) :][: usual if is_cheap and not scores else _STAGE]
         unexplained = min([variance, *(score.mse for score in scores)]) / (variance or 1)
         tol = unexplained * (_CHEAP_TOL if is_cheap else _SHARE_OF_ERROR)
@@ -55,6 +56,10 @@ def search_alpha(
         stages.append(fits)
         scores += Score.of_each(np.array(squared[:-1]), weights)
         progress(min(len(scores) / usual, 1))
+        if _is_settled(scores, usual, variance) and (
+            options.positive or not _leaves_signal(training, fits[-1], scores[best_of(scores)].mse)
+        ):
+            break
     one_se = options.alpha_rule == "1se"
     chosen = simplest_of(scores, training.response_sd) if one_se else best_of(scores)
     *by_learner, path = (LinearFits.joined(fits) for fits in zip(*stages, strict=True))
@@ -88,3 +93,16 @@ def _is_settled(scores: list[Score], usual: int, variance: float) -> bool:
         return len(scores) >= usual or last.mse > lowest.mse + margin
     gain = scores[-2 * _STAGE :][0].mse - lowest.mse
     return len(scores) >= usual and gain <= 1e-5 * lowest.mse + 1e-14 * variance
+
+
+def _leaves_signal(training: Training, fits: LinearFits, best_mse: float) -> bool:
+    """Whether smaller alphas can still explain more of the training rows than noise would.
+
+    The curve may be flat or rise for decades, and then fall: say, for y = 3(b − a) with b near a.
+    """
+    problem, last = training.problem, fits.row(len(fits.slopes) - 1)
+    n_terms = problem.width + len(problem.weights)
+    left = problem.squared_errors(last.slopes, last.intercepts[:, None] + last.effects)[0]
+    by_chance = problem.weight * best_mse * min(0.01 + n_terms / problem.count, 0.5)
+    excess = left - by_chance - 1e-14 * problem.squares[-1]
+    return bool(excess > 0 and (n_terms >= problem.count or excess > training.least_squares.sse))

@@ -65,11 +65,12 @@ class Diagnosis:
     @cached_property
     def _setting(self) -> findings.Setting:
         layout, options = self.predictor.blueprint.layout, self.options
+        has_inference = options.has_inference and not any(self.predictor.blueprint.imputed)
         return findings.Setting(
             algorithm=options.algorithm,
             degree=layout.degree,
             is_linear=options.is_linear,
-            classical_errors=options.has_inference and options.covariance == "classical",
+            classical_errors=has_inference and options.covariance == "classical",
             may_log_target=not layout.log_target and bool(self.tally.sample.rows.target.min() > 0),
             folds_in_time=options.cv_strategy == "time" and self.tally.cv.count > 0,
             target=layout.target.name,
@@ -146,15 +147,20 @@ class Diagnosis:
 
     @cached_property
     def _outlying(self) -> tuple[Scored, float]:
-        """The outliers, and their share of the squared error."""
+        """The outliers, and the share of the squared error that would go with them."""
         sse, count = self.tally.sse, self.tally.train.count
         rows = findings.outlying_rows(self._fitted_rows, sse, self._df, count, self._setting)
-        return rows, float(rows.residuals @ rows.residuals) / sse
+        return rows, min(float(rows.surprise @ rows.surprise) / sse, 1)
+
+    @property
+    def _is_tilted(self) -> bool:
+        """An outlier of high leverage mimics both unequal spread and overfitting."""
+        return self._search is not None and findings.tilts_the_fit(self._outlying[0])
 
     @cached_property
     def heteroscedastic(self) -> Finding | None:
         """The intervals depend on this, so it is asked even when diagnostics are off."""
-        if self._search is None or self._outlying[1] > _SWAMPED:
+        if self._search is None or self._outlying[1] > _SWAMPED or self._is_tilted:
             return None
         (search, residuals), count = self._search, self.tally.train.count
         # A kernel's errors grow towards both edges whatever the noise does, so only a trend counts.
@@ -171,15 +177,15 @@ class Diagnosis:
             findings.nonlinear(search.curve(residuals, setting.degree), setting),
             findings.outliers(*self._outlying, setting),
             self.heteroscedastic,
-            findings.autocorrelated(shape, setting),
+            findings.autocorrelated(shape, self.predictor.blueprint.layout.n_terms, setting),
             None if robust else findings.non_normal(shape, setting),
         ]
 
     def _overfit(self) -> Finding | None:
         held_out = self.tally.cv if self.tally.cv.count else self.tally.test
-        return (
-            findings.overfit(self.tally.train, held_out, self._setting) if held_out.count else None
-        )
+        if not held_out.count or self._is_tilted:
+            return None
+        return findings.overfit(self.tally.train, held_out, self._setting)
 
     def _leakage(self) -> Finding | None:
         """A few of many columns reproduce the target exactly."""

@@ -128,8 +128,15 @@ class Outcome:
         is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
         if self.study.schema.weights or is_large or diagnosis.heteroscedastic:
             return None
-        sd = self.regression.variance**0.5
-        return ExactIntervals(whitening=whitening, residual_sd=sd, df=self.regression.df)
+        variance, sandwich = self.regression.variance, self.regression.sandwich
+        if sandwich and self.regression.solved.summary.grouped:
+            return None
+        return ExactIntervals(
+            whitening=whitening,
+            residual_sd=variance**0.5,
+            df=self.regression.df,
+            covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
+        )
 
     def _conformal_intervals(self) -> ConformalIntervals | None:
         drawn = self.tally.sample.drawn(sample_size(len(self.study.schema.features)))

@@ -103,9 +103,8 @@ class Scorer:
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
             auxiliary = Auxiliary.of(coordinates, *standard, weights, groups, n_groups, is_plain)
         if self.covariance != "classical":
-            constant = np.full(len(rows), np.sqrt(whitening.mean_variances[0]))
             roots = np.sqrt(weights)
-            parts = np.column_stack([constant, coordinates]) * roots[:, None], errors * roots
+            parts = whitening.with_intercept(coordinates) * roots[:, None], errors * roots
             if self.covariance == "hc3":
                 sandwich = Sandwich.hc3(*parts, leverage)
             else:

@@ -68,12 +68,15 @@ class Study:
             layout.has_products and (options.is_penalised or options.pca is not None)
         )
         centred = options.fit_intercept and (options.standardize or not shift_matters)
+        # Multiplying out a centred product would change the signs of its columns' coefficients.
+        centred &= not (options.positive and any(len(term.numbers) > 1 for term in layout.terms))
         scaling = Scaling(
             penalised=options.is_penalised,
             intercept=options.fit_intercept,
             standardize=options.standardize,
             centred=centred or (options.fit_intercept and options.pca is not None),
             pca=options.pca,
+            levels_centred=options.kernel != "poly",
         )
         # Folds can share a design if their own would differ only by a shift and a scale.
         centres_matter = centred and layout.has_products and shift_matters

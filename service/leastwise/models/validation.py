@@ -23,6 +23,7 @@ class Score:
 
     mse: float
     std_error: float
+    median: float  # of the folds' own MSEs
 
     @classmethod
     def of_each(cls, squared: Floats, weights: Floats) -> list[Self]:
@@ -32,7 +33,7 @@ class Score:
         means = shares @ by_fold
         relative = shares @ (by_fold / np.maximum(means, 1e-300) - 1) ** 2
         errors = np.nan_to_num(means * np.sqrt(relative / (len(weights) - 1))) * (means > 0)
-        return list(map(cls, means.tolist(), errors.tolist()))
+        return list(map(cls, means.tolist(), errors.tolist(), np.median(by_fold, 0).tolist()))
 
     def trial(self, params: Params) -> Trial:
         rmse = self.mse**0.5
@@ -44,10 +45,15 @@ def best_of(scores: Sequence[Score]) -> int:
 
 
 def simplest_of(scores: Sequence[Score], response_sd: float) -> int:
-    """The first that is within one standard error of the best, or within rounding error of it."""
-    best = scores[best_of(scores)]
-    limit = best.mse + best.std_error + 1e-13 * response_sd**2
-    return next(place for place, score in enumerate(scores) if score.mse <= limit)
+    """The first that is within one standard error of the best, or within rounding error of it.
+
+    One outlier can stretch that over every candidate, so the usual fold must not be far off either.
+    """
+    best, rounding = scores[best_of(scores)], 1e-13 * response_sd**2
+    limit = best.mse + best.std_error + rounding
+    near = {place: score.median for place, score in enumerate(scores) if score.mse <= limit}
+    usual_limit = 2 * min(near.values()) + rounding
+    return next(place for place, median in near.items() if median <= usual_limit)
 
 
 def fit_folds(folds: list[Fold], options: FitOptions, progress: Progress) -> list[Predictor]:

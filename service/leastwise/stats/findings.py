@@ -100,9 +100,10 @@ def heteroscedastic(
     )
 
 
-def autocorrelated(shape: ResidualShape, setting: Setting) -> Finding | None:
-    correlation = 1 - shape.durbin_watson / 2
-    if not abs(correlation) > max(0.2, 3.2 / np.sqrt(shape.count)):
+def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Finding | None:
+    correlation, bound = shape.serial_correlation, max(0.2, 3.2 / np.sqrt(shape.count))
+    # A level's residuals sum to zero, so in a table sorted by level they tend to alternate.
+    if not (correlation > bound or correlation < -bound - n_terms / shape.count):
         return None
     errors = " and covariance=newey_west for honest standard errors" * setting.classical_errors
     return Finding(
@@ -149,13 +150,22 @@ def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
     number = (
         f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")
     )
-    robust = setting.algorithm in ("huber", "svr")
+    advice = "Check the data there, or try algorithm=huber."
+    if np.isnan(flagged.rows.numbers[:5]).any(axis=1).mean() > 0.5:
+        advice = "Most have a gap that was filled with the mean. Try missing=drop."
+    elif tilts_the_fit(flagged):
+        advice = "Check the features there: values so extreme pull the whole fit towards them."
+    elif setting.algorithm in ("huber", "svr"):
+        advice = "Check the data there; `weights` of 0 leave rows out."
     return Finding(
         code="outliers",
         message=f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "
-        f"for {share:.0%} of the squared error. Check the data there"
-        + ("; `weights` of 0 leave rows out." if robust else ", or try algorithm=huber."),
+        f"for {share:.0%} of the squared error. {advice}",
     )
+
+
+def tilts_the_fit(outlying: Scored) -> bool:
+    return bool((outlying.leverage > 0.5).any())
 
 
 def collinear(names: list[str], inflation: Floats) -> Finding | None:

@@ -10,7 +10,7 @@ from scipy import special
 
 from leastwise.arrays import Codes, Floats
 from leastwise.errors import Invalid
-from leastwise.fields import Stored, Vector, require
+from leastwise.fields import Matrix, Stored, Vector, require
 from leastwise.stats.whitening import Whitening
 
 _ROWS_A_ZONE = 300
@@ -22,11 +22,22 @@ class ExactIntervals(Stored):
     whitening: Whitening
     residual_sd: float = Field(ge=0)
     df: int = Field(ge=1, lt=2**63)
+    # A robust covariance of the whitened intercept and slopes, over the classical one's σ².
+    covariance: Matrix | None = None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        size = 1 + self.whitening.inverse.shape[1]
+        require(self.covariance is None or self.covariance.shape == (size, size), "shapes differ")
+        return self
 
     def margins(self, design: Floats, groups: Codes, level: float, for_mean: bool) -> Floats:
-        variances = self.whitening.apply(design, groups)[1] + (not for_mean)
+        coordinates, variances = self.whitening.apply(design, groups)
+        if self.covariance is not None:
+            parts = self.whitening.with_intercept(coordinates)
+            variances = np.maximum(((parts @ self.covariance) * parts).sum(axis=1), 0)
         quantile = special.stdtrit(self.df, (1 + level) / 2)
-        return np.asarray(quantile * self.residual_sd * np.sqrt(variances))
+        return np.asarray(quantile * self.residual_sd * np.sqrt(variances + (not for_mean)))
 
 
 class ConformalIntervals(Stored):

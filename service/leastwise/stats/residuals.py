@@ -53,6 +53,13 @@ class ResidualShape:
         return float(self.steps / self.powers[2])
 
     @property
+    def serial_correlation(self) -> float:
+        """About the residuals' mean, which only least squares with an intercept makes zero."""
+        mean = self.powers[1] / self.count
+        ends = (self.first - mean) ** 2 + (self.last - mean) ** 2
+        return float(1 - (self.steps + ends) / (self.powers[2] - self.count * mean**2) / 2)
+
+    @property
     def skew_and_kurtosis(self) -> tuple[float, float]:
         """The kurtosis is in excess of a normal's."""
         _, mean, second, third, fourth = self.powers / self.count

@@ -35,6 +35,11 @@ class Whitening(Stored):
         coordinates = design @ self.inverse
         return coordinates, _centre(coordinates, centres, variances, groups)
 
+    def with_intercept(self, coordinates: Floats) -> Floats:
+        """With the intercept's coordinate first, which holds where there is one group."""
+        constant = np.full(len(coordinates), np.sqrt(self.mean_variances[0]))
+        return np.column_stack([constant, coordinates])
+
 
 @compiled(fastmath={"reassoc", "contract"})
 def _centre(coordinates: Floats, centres: Floats, variances: Floats, groups: Codes) -> Floats:
