@@ -140,7 +140,9 @@ def end_of_lines(content: bytes, n_lines: int) -> int:
 
 def _is_plain(cells: tuple[str, ...]) -> bool:
     """A cheap guess: if it is wrong, the file is only read a second time."""
-    return not "".join(cells).strip("0123456789.-+eE") and looks_like_number(max(cells))
+    return not "".join(cells).encode().translate(None, b"0123456789.-+eE") and looks_like_number(
+        max(cells)
+    )
 
 
 def _separator(text: str, options: ReadOptions) -> str:

@@ -3,6 +3,7 @@
 Whatever is unusual is left to the general parser, which also words the errors.
 """
 
+import re
 import threading
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ from leastwise.tables.memory import may_blur_ids
 simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
 
 _WORTHWHILE_BYTES = 2000
+_RECORDS = re.compile(rb'"data"\s*:\s*\[')
 _REUSED_BYTES = 1 << 20
 _MOST_KEYS = 1000  # simdjson finds a key by scanning them all
 
@@ -27,6 +29,8 @@ _this_thread = threading.local()
 def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
     """The body, with arrays in place of the lists of numbers in its table."""
     if simdjson is None or len(content) < _WORTHWHILE_BYTES:
+        return None
+    if _RECORDS.search(content, 0, _WORTHWHILE_BYTES):
         return None
     try:
         document = _parser(len(content)).parse(content)

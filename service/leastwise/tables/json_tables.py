@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from leastwise.tables.names import folded
 from leastwise.tables.typed import SeriesTable
 
 _CELL_TYPES = NUMBER_TYPES | {str}
+_NESTED = (dict, list)
 
 
 def parse_json(content: bytes, first_line: int = 1) -> Any:
@@ -46,12 +48,21 @@ def parse_json(content: bytes, first_line: int = 1) -> Any:
 def _kept_every_key(content: bytes, parsed: Any) -> bool:
     """orjson keeps only the last of a repeated key. Each one that it drops takes a colon along."""
     colons = count_byte(content, ":")
-    if isinstance(parsed, dict) and colons == len(parsed):
-        return True
     try:
-        return colons == count_byte(orjson.dumps(parsed), ":")
-    except orjson.JSONEncodeError:
+        return colons == _keys_in_sight(parsed) or colons == count_byte(orjson.dumps(parsed), ":")
+    except (orjson.JSONEncodeError, RecursionError):
         return False
+
+
+def _keys_in_sight(value: Any) -> int:
+    """The keys of objects, and of records in a list, without a look at the records' cells."""
+    if type(value) is dict:
+        return len(value) + sum([_keys_in_sight(v) for v in value.values() if type(v) in _NESTED])
+    return sum(map(len, value)) if type(value) is list and _are_records(value) else 0
+
+
+def _are_records(items: list[Any]) -> bool:
+    return bool(items) and type(items[0]) is dict and set(map(type, items)) == {dict}
 
 
 def _object_with_one_value_a_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -143,12 +154,15 @@ def named_columns(data: Any, max_cells: int) -> dict[str, Cells]:
 def _from_records(records: list[Any], max_cells: int) -> dict[str, Cells]:
     if len(records) == 1 and type(records[0]) is dict:
         return {name: [cell] for name, cell in records[0].items()}
-    for index, record in enumerate(records):
-        if type(record) is not dict:
-            raise Invalid(
-                f'Row {index} is not a record such as {{"area": 80}}. '
-                "Rows that are lists go in `X`."
-            )
+    if records and not _are_records(records):
+        index = next(index for index, record in enumerate(records) if type(record) is not dict)
+        raise Invalid(
+            f'Row {index} is not a record such as {{"area": 80}}. Rows that are lists go in `X`.'
+        )
+    if len(widths := set(map(len, records))) == 1 and (width := widths.pop()) > 1:
+        with suppress(KeyError):  # usually every record has the keys of the first
+            cells = list(chain.from_iterable(map(itemgetter(*records[0]), records)))
+            return {name: cells[index::width] for index, name in enumerate(records[0])}
     names = dict.fromkeys(chain.from_iterable(records))
     check_width(len(names))
     check_cells(len(records) * len(names), max_cells)

@@ -142,16 +142,19 @@ class SeriesTable(Table):
         return names
 
     def _numeric(self, name: str, column: Column) -> pl.Series:
-        cells = self._supported(name)
+        cells = self.series(name)
         kind = cells.dtype
         other_spelling = column.type == "date" or (self.spelling.decimal or column.decimal) == ","
+        if isinstance(kind, pl.Float64) and not other_spelling:
+            return cells
+        self._supported(name)
         if kind == pl.String or (self.parsed_from_text and other_spelling):
             return pl.Series(self._text(name).values(column))
         if isinstance(kind, _DATES) and column.type == "date":
             return pl.Series(days_of(cells))
         # Only a bare matrix gives dates as days. Elsewhere 45000 may be Excel's, or seconds.
         if kind.is_numeric() and (column.type == "number" or self.positional):
-            return cells if kind == pl.Float64 else cells.cast(pl.Float64)
+            return cells.cast(pl.Float64)
         if self._is_empty(name, cells):
             return pl.Series(np.full(self.n_rows, np.nan))
         row = int(cells.is_not_null().arg_max() or 0)
