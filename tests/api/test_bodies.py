@@ -66,9 +66,10 @@ def test_forms_have_no_limits_of_their_own(api):
 
 
 @pytest.mark.parametrize(
-    ("charset", "encoding"), [("windows-1251", "cp1251"), ("ISO-8859-1", "utf-8")]
+    ("charset", "encoding"),
+    [("windows-1251", "cp1251"), ("windows-1252", "utf-8-sig"), ("ANSI", "utf-8")],
 )
-def test_a_charset_counts_unless_clients_claim_it_for_anything(api, charset, encoding):
+def test_a_charset_counts_where_the_bytes_prove_nothing(api, charset, encoding):
     content = "площадь,цена\n1,2\n2,4\n3,7\n".encode(encoding)
     media_type = f"text/csv; charset={charset}"
     form = {"files": {"data": ("flats", content, media_type)}, "data": {"target": "цена"}}

@@ -110,6 +110,14 @@ def test_svr_defaults_withstand_a_typo_and_any_scale_of_weights():
     assert_allclose(predict(lightly, X), wanted, atol=y.std() / 100)
 
 
+@pytest.mark.parametrize("n_large", [4, 50])
+def test_svr_defaults_take_no_explained_value_for_a_typo(n_large):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=1000), "plan": np.where(np.arange(1000) < n_large, "big", "small")}
+    y = 2 * data["x"] + 500 * (data["plan"] == "big") + rng.normal(size=1000)
+    assert fit(data, y, algorithm="svr").params["C"] == pytest.approx(y.std())
+
+
 def test_a_wide_lasso_finds_the_few_columns_that_matter():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 600))

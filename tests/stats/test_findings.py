@@ -133,6 +133,14 @@ def test_a_typo_in_a_feature_is_named():
     assert re.search(r"worst: 0\b.*features", found["outliers"].message)
 
 
+def test_a_typo_in_a_minor_feature_hides_no_unequal_spread():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(0, 10, 1000), rng.normal(size=1000)
+    y = 3 * x + 2 * z + 0.3 * x**1.5 * rng.normal(size=1000)
+    z[0] = 99
+    assert {"outliers", "heteroscedastic"} <= set(findings_of(fit({"x": x, "z": z}, y)))
+
+
 def test_advice_allows_for_filled_gaps():
     rng = np.random.default_rng(0)
     x = rng.uniform(1, 10, 500)

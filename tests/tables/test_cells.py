@@ -145,12 +145,19 @@ def test_day_order():
     assert values(column_of("03/04/2024", date_order="mdy"), trained) == days("2024-03-04")
 
 
-@pytest.mark.parametrize("mark", "/.")
-def test_dates_that_lie_closer_with_the_year_first_are_ambiguous(mark):
-    cells = [mark.join(parts) for parts in (("24", "01", "13"), ("24", "03", "01"))]
+@pytest.mark.parametrize("spelling", ["%y/%m/%d", "%y.%m.%d"])
+def test_dates_that_scatter_unless_the_year_is_first_are_ambiguous(spelling):
     with pytest.raises(Invalid, match="dmy or ymd"):
-        column_of(*cells).infer("x")
-    assert values(column_of("13/01/24", "01/03/24"), "x") == days("2024-01-13", "2024-03-01")
+        column_of(*pd.date_range("2024-01-01", periods=20, freq="3D").strftime(spelling)).infer("x")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "step"),
+    [("%d.%m.%y", "MS"), ("%d/%m/%y", "ME"), ("%d/%m/%y", "QE"), ("%d.%m.%y", "YE")],
+)
+def test_a_fixed_day_is_not_taken_for_a_year(spelling, step):
+    moments = pd.date_range("2012-01-01", "2024-12-31", freq=step)
+    assert values(column_of(*moments.strftime(spelling)), "x") == days(*moments)
 
 
 @pytest.mark.parametrize("slip", ["30/02/2024", "02/14/2024", "soon"])

@@ -66,7 +66,7 @@ def test_saved_forms_read_alike(form):
         ("cp1252", ["Besançon", "Orléans"]),
         ("cp1252", ["größe", "Zürich"]),
         ("gbk", ["朝阳", "海淀"]),
-        ("cp949", ["서울특별시", "부산광역시"]),
+        ("cp1252", ["10°C", "10 µg"]),
     ],
 )
 def test_encodings(encoding, towns):
@@ -195,7 +195,9 @@ def test_skipped_rows_are_reported():
     table = read("t,x\na,1\n\nb,2\nTotal,3\n")
     assert [notice.code for notice in table.notices] == ["empty_rows", "total_row"]
     assert values(read("t,x\nShell,1\nBP,2\nTotal,7\n"), "t") == ["Shell", "BP", "Total"]
-    assert read("t,n,x\nShell,1,10\nBP,1,20\nTotal,2,77\n").n_rows == 3
+    assert read("ages,x\nkids,0\nadults,0\nAll,0\n").n_rows == 3
+    assert read("ages,x\nAll,1\nkids,1\nAll,2\n").n_rows == 3
+    assert read("shop,year,x\na,2020,10\nb,2020,22\nTotal,2020,32\n").n_rows == 2
 
 
 @pytest.mark.parametrize(

@@ -107,3 +107,13 @@ def test_a_link_inside_counts_once(root):
     (root / "a.csv").write_text("x\n1\n")
     (root / "latest.csv").symlink_to(root / "a.csv")
     assert [piece.name for piece in open_source(root, "*.csv")] == ["a.csv"]
+
+
+@pytest.mark.parametrize(("last", "codes"), [(FRAME.x.sum(), ["total_row"]), (7, [])])
+def test_a_total_is_skipped_though_its_rows_are_in_other_pieces(root, last, codes):
+    rows = "".join(f"shop,{x}\n" for x in FRAME.x)
+    (root / "sales.csv").write_text(f"name,x\n{rows}Total,{last}\n")
+    pieces = open_source(root, "sales.csv")
+    assert len(pieces) > 1
+    assert sum(piece.n_rows for piece in pieces) == len(FRAME) + (not codes)
+    assert [notice.code for notice in sample_table(pieces).notices] == codes

@@ -1,7 +1,6 @@
 """From a request's body, in any of its forms, to options and a table."""
 
 import codecs
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -31,8 +30,6 @@ _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
 # Peak memory while a table is read, for each byte of it.
 EXPANSION = {"json": 7, "jsonl": 7, "xlsx": 30, "parquet": 4, "arrow": 2}
 _TEXT_EXPANSION = 3
-# Clients claim these for any text, so the bytes are better evidence.
-_BLANKET_CHARSETS = re.compile(r"(?i)utf.*|(us-)?ascii|iso-8859-1|latin-?1|binary|unknown.*")
 
 
 class Upload(NamedTuple):
@@ -66,9 +63,15 @@ class _File(NamedTuple):
     name: str | None
 
     @property
-    def encoding(self) -> str | None:
-        charset = parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
-        return None if not charset or _BLANKET_CHARSETS.fullmatch(charset) else charset
+    def charset(self) -> str | None:
+        """The code page that the media type names, unless clients claim it for any text."""
+        label = parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
+        try:
+            "".encode(label)
+        except (LookupError, ValueError):
+            return None
+        name = codecs.lookup(label).name
+        return None if name.startswith("utf") or name in ("ascii", "iso8859-1") else name
 
 
 class Decoder:
@@ -149,10 +152,7 @@ class Submission(Generic[Kind]):
 
         reserve_more(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
         limits = replace(limits, reserve_memory=reserve_more)
-        options = self.options
-        if options.encoding is None and (encoding := source.encoding):
-            options = options.model_copy(update={"encoding": encoding})
-        return read_table(source.content, form, options, limits)
+        return read_table(source.content, form, self.options, limits, source.charset)
 
     def required_table(self) -> Table:
         if (table := self.table()) is None:

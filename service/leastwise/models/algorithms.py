@@ -190,14 +190,15 @@ def svr_settings(
     training: Training, options: FitOptions, y: Floats, weights: Floats
 ) -> dict[str, float]:
     """As given, or else derived so that the target's units don't matter."""
-    summary, residual_sd = training.summary, training.response_sd
-    if not isinstance(options.epsilon, float) and summary.count > summary.width + 1:
+    summary, sd, tol = training.summary, training.response_sd or 1.0, 1e-3
+    tame, residual_sd = tame_sd(y, weights), training.response_sd
+    if (tame or not isinstance(options.epsilon, float)) and summary.count > summary.width + 1:
         plain = training.plain.least_squares
         unbiased = summary.count / (summary.count - plain.rank - 1)
         residual_sd = float(np.sqrt(plain.sse / summary.weight * unbiased))
-    sd, tol = training.response_sd or 1.0, 1e-3
-    if (tame := tame_sd(y, weights)) and tame < sd / 2:  # or one typo would set them all
-        sd, residual_sd, tol = tame, min(residual_sd, tame), tol * tame / sd
+    # Wild values that the features don't explain are likely typos, and would set all three.
+    if tame and tame < sd / 2 and residual_sd > 0.9 * sd:
+        sd, residual_sd, tol = tame, tame, tol * tame / sd
     # Weights count rows, unless their scale is one that no counts would have, such as 1 / dollars².
     mean_weight = summary.weight / summary.count
     return {

@@ -154,8 +154,11 @@ class Diagnosis:
 
     @property
     def _is_tilted(self) -> bool:
-        """An outlier of high leverage mimics both unequal spread and overfitting."""
-        return self._search is not None and findings.tilts_the_fit(self._outlying[0])
+        """An outlier that drags the fit along mimics both unequal spread and overfitting."""
+        if self._search is None:
+            return False
+        rows, share = self._outlying
+        return share > 0.5 and findings.tilts_the_fit(rows)
 
     @cached_property
     def heteroscedastic(self) -> Finding | None:

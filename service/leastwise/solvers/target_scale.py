@@ -21,9 +21,9 @@ def standardized(
 
 
 def tame_sd(y: Floats, weights: Floats) -> float | None:
-    """The SD without wild values, which lie 20 SDs out if the rest are normal. None if none do."""
+    """The SD without a few wild values, some 20 SDs out. None if there are none, or many."""
     low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
     tame = np.abs(y - middle) <= 8 * (high - low)
-    if low == high or tame.all():
+    if low == high or not 0 < np.count_nonzero(~tame) <= 1 + len(y) // 200:
         return None
     return standardized(y[tame], weights[tame])[2]

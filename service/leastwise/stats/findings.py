@@ -165,7 +165,7 @@ def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
 
 
 def tilts_the_fit(outlying: Scored) -> bool:
-    return bool((outlying.leverage > 0.5).any())
+    return bool((outlying.leverage > 0.75).any())
 
 
 def collinear(names: list[str], inflation: Floats) -> Finding | None:

@@ -40,8 +40,10 @@ class Stretch:
     file: str = ""  # ends in a comma and a space
 
 
-def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
-    encoding = encoding_of(content, options)
+def read_delimited(
+    content: bytes, options: ReadOptions, limits: Limits, charset: str | None
+) -> FrameTable:
+    encoding = encoding_of(content, options, charset)
     content = with_newlines(as_utf8(content, encoding))
     dialect = sniff(content, options)
     check_width(len(dialect.names), limits.max_columns)
@@ -73,7 +75,7 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
         blank[-1 - n_spare] = False
     elif len(columns) > 1 and n_spare:  # with no separators, nobody meant these as rows
         columns, blank = [cells.head(-n_spare) for cells in columns], blank[:-n_spare]
-    rows, notices = data_rows(columns, blank, stretch.ends_file)
+    rows, notices = data_rows(columns, blank, stretch.first_line <= 1, stretch.ends_file)
 
     def kept(cells: pl.Series) -> pl.Series:
         return cells if rows is None else cells.gather(rows)
@@ -138,7 +140,7 @@ def _floats_if_plain(cells: pl.Series) -> pl.Series:
 
 def _has_odd_quotes(columns: list[pl.Series], separator: str) -> bool:
     """polars keeps a quote that comes after a space, and lets two stray ones join lines of TSV."""
-    odd = '^ +"|\t' if separator == "\t" else '^ +"'
+    odd = r'(?s)^ +"|\t.*\n|\n.*\t' if separator == "\t" else '^ +"'
     return any(cells.dtype == pl.String and cells.str.contains(odd).any() for cells in columns)
 
 

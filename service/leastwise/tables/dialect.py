@@ -20,7 +20,7 @@ from leastwise.tables.text_column import Spelling
 
 EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
 
-_LEGACY_ENCODINGS = ("cp1252", "gb18030", "cp949")
+_LEGACY_ENCODINGS = ("cp1252", "gb18030")
 # Given more to choose from, chardet takes a table's few accented letters for another code page.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -41,7 +41,8 @@ class Dialect:
     spelling: Spelling
 
 
-def encoding_of(content: bytes, options: ReadOptions) -> str:
+def encoding_of(content: bytes, options: ReadOptions, charset: str | None = None) -> str:
+    """`charset` is what the client claims. It stands in for a guess, but never for Unicode."""
     detect = partial(chardet.detect, max_bytes=EVIDENCE_BYTES, include_encodings=_ENCODINGS)
     found = options.encoding or detect(content)["encoding"]
     if found is None:
@@ -50,7 +51,8 @@ def encoding_of(content: bytes, options: ReadOptions) -> str:
         "".encode(found)
     except (LookupError, ValueError):
         raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.") from None
-    return codecs.lookup(found).name
+    found = codecs.lookup(found).name
+    return charset if charset and not options.encoding and found in _LEGACY_ENCODINGS else found
 
 
 def encoding_notices(encoding: str, options: ReadOptions) -> list[Notice]:
@@ -174,7 +176,7 @@ def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Sp
     shown: DecimalMark | None = "." if marks == {"."} else None
     if marks == {","} and separator != ",":
         shown = ","
-    # Where points are shown, nothing is left for a second search of the cells to settle.
-    usually_point = separator != ";" and (shown == "." or not may_group_by_points(cells))
+    doubted = "," in marks if marks or separator == "," else may_group_by_points(cells)
+    usually_point = separator != ";" and not doubted
     commas_separate = separator == "," and any(len(record) > 1 for record in body)
     return Spelling(options.decimal, options.date_order, shown, usually_point, commas_separate)

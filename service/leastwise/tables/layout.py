@@ -140,7 +140,7 @@ def blank_rows(columns: Sequence[pl.Series]) -> Mask:
 
 
 def data_rows(
-    columns: Sequence[pl.Series], blank: Mask, ends_file: bool = True
+    columns: Sequence[pl.Series], blank: Mask, starts_file: bool = True, ends_file: bool = True
 ) -> tuple[Indices | None, list[Notice]]:
     """The rows that hold data, or None if all do, and what the user should know of the others."""
     notices = []
@@ -153,35 +153,45 @@ def data_rows(
             "add a column such as an id."
         )
         notices.append(Notice(code="empty_rows", message=message))
-    if ends_file and (n_footer := _footer_length(columns, rows)):
+    if ends_file and (n_footer := _footer_length(columns, rows, starts_file)):
         rows = rows[:-n_footer]
         notes = f", and {counted(n_footer - 1, 'note')} below it" if n_footer > 1 else ""
         notices.append(Notice(code="total_row", message=f"Skipped a total at the end{notes}."))
     return (None if len(rows) == len(blank) else rows), notices
 
 
-def _footer_length(columns: Sequence[pl.Series], rows: Indices) -> int:
+def _footer_length(columns: Sequence[pl.Series], rows: Indices, starts_file: bool) -> int:
     """How many of the last rows are a total and the notes below it. None are, with no total."""
+    texts = [cells for cells in columns if cells.dtype == pl.String]
     for length, row in enumerate(rows[:1:-1][: _MOST_FOOTNOTES + 1].tolist(), 1):
-        words = [cells[row] or "" for cells in columns if cells.dtype == pl.String]
-        says_total = any(_TOTAL.fullmatch(word.strip(" :").lower()) for word in words)
-        if says_total and _holds_a_sum(columns, row):
+        if any(_says_total(cells, row) for cells in texts) and any(
+            _ends_in_a_sum(cells.head(row + 1), starts_file) for cells in columns
+        ):
             return length
+        words = [cells[row] or "" for cells in texts]
         numbers = (cells[row] for cells in columns if cells.dtype != pl.String)
         if _filled(words) != 1 or any(number is not None for number in numbers):
             break
     return 0
 
 
-def _holds_a_sum(columns: Sequence[pl.Series], row: int) -> bool:
-    """One sum of several numbers bears out a total. Two may add up by chance, so then all must."""
-    sums = []
-    for cells in columns:
-        numerals = read_numerals(without_gaps(cells.head(row + 1).cast(pl.String)))
-        if not (readable := numerals.readable)[-1]:
-            continue
-        readings = np.nan_to_num([numerals.values("."), numerals.values(",")])
-        sums.append(np.isclose(readings[:, :-1].sum(1), readings[:, -1], rtol=1e-3, atol=0).any())
-        if sums[-1] and np.count_nonzero(readings[0, readable]) > 3:
+def _says_total(cells: pl.Series, row: int) -> bool:
+    """A word that other rows have too is a level, as "All" may be."""
+    word = cells[row] or ""
+    return bool(_TOTAL.fullmatch(word.strip(" :").lower())) and (cells == word).sum() == 1
+
+
+def _ends_in_a_sum(cells: pl.Series, starts_file: bool) -> bool:
+    """Where the file's earlier rows are not at hand, a sum shows by dwarfing the others."""
+    if cells.dtype.is_numeric():
+        readings = [cells.to_numpy()]
+    else:
+        numerals = read_numerals(without_gaps(cells.cast(pl.String)))
+        readings = [numerals.values("."), numerals.values(",")]
+    for values in map(np.nan_to_num, readings):
+        others, last = values[:-1], values[-1]
+        if starts_file and last and np.isclose(others.sum(), last, rtol=1e-3, atol=0):
             return True
-    return bool(sums) and all(sums)
+        if not starts_file and abs(last) > 10 * np.abs(others).max() > 0:
+            return True
+    return False

@@ -79,7 +79,13 @@ def format_by_name(filename: str) -> str | None:
     return _EXTENSIONS.get(extension) if dot else None
 
 
-def read_table(content: bytes | Path, format: str, options: ReadOptions, limits: Limits) -> Table:
+def read_table(
+    content: bytes | Path,
+    format: str,
+    options: ReadOptions,
+    limits: Limits,
+    charset: str | None = None,
+) -> Table:
     if _first_bytes(content).startswith(GZIP):
         content = _gunzip(content, limits)
     format = _confirmed(format, _first_bytes(content))
@@ -95,7 +101,7 @@ def read_table(content: bytes | Path, format: str, options: ReadOptions, limits:
             table = read_json_file(as_bytes(content), format, options, limits)
     else:
         with reading("CSV"):
-            table = read_delimited(as_bytes(content), options, limits)
+            table = read_delimited(as_bytes(content), options, limits, charset)
     if table.n_rows == 0:
         raise no_rows()
     return table

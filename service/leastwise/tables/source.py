@@ -11,7 +11,7 @@ import polars as pl
 
 from leastwise.arrays import Indices
 from leastwise.cores import in_parallel
-from leastwise.errors import Invalid, LeastwiseError, Unreadable, quote, quote_all
+from leastwise.errors import Invalid, LeastwiseError, Notice, Unreadable, quote, quote_all
 from leastwise.tables.columnar import scan_parquet, table_of
 from leastwise.tables.delimited import Stretch, read_records, with_newlines
 from leastwise.tables.dialect import EVIDENCE_BYTES, Dialect, as_utf8, encoding_of, sniff
@@ -53,6 +53,7 @@ class Piece:
     n_rows: int
     text: _Text | None = None
     first_row: int = 0  # among the rows of all the files
+    notices: Sequence[Notice] = ()  # of the rows that are skipped
 
     def read(self) -> FrameTable:
         table = self._load()
@@ -118,7 +119,10 @@ def _refuse_other_columns(first: str, name: str, columns: dict[str, set[str]]) -
 
 
 def _with_row_count(piece: Piece) -> Piece:
-    return piece if piece.text is None else replace(piece, n_rows=piece._load().n_rows)
+    if piece.text is None:
+        return piece
+    table = piece._load()
+    return replace(piece, n_rows=table.n_rows, notices=table.notices)
 
 
 def _cut_parquet(file: BinaryIO, whole: Piece) -> tuple[list[str], list[Piece]]:
@@ -209,6 +213,11 @@ def sample_table(pieces: Sequence[Piece]) -> Table:
         raise IndexError(row)
 
     sample = _Sample(names, columns, table.spelling, locate)
+    sample.notices = [
+        notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
+        for piece in pieces
+        for notice in piece.notices
+    ]
     sample.rows = np.concatenate([piece.first_row + rows for piece, rows in places])
     return sample
 

@@ -173,7 +173,7 @@ class TextColumn:
         orders = self._dates.best_orders()
         if trained in orders:
             return trained
-        if len(orders) > 1 and not self._may_start_with_years(orders):
+        if len(orders) > 1 and "ymd" in orders and not self._may_start_with_years(orders):
             orders = [order for order in orders if order != "ymd"]
         if len(orders) == 1:
             return orders[0]
@@ -187,10 +187,10 @@ class TextColumn:
         )
 
     def _may_start_with_years(self, orders: list[DateOrder]) -> bool:
-        """`24-01-31` may. `24/01/31` is rare enough to need dates that lie closer that way."""
+        """`24-01-31` may. So may `24/01/31`, if days that are read as years scatter the dates."""
         if self._text.str.contains(r"^\d\d-\d").any():
             return True
-        return min(orders, key=self._dates.span) == "ymd"
+        return self._dates.span(orders[0]) > max(20 * 365, 4 * self._dates.span("ymd"))
 
     def _cite(self, row: int | np.integer) -> str:
         return cite(self.name, self.table.locate(int(row)), self.sent[int(row)])

@@ -103,19 +103,26 @@ def _load_columns(
         return pl.DataFrame(loaded).get_columns()
 
     def as_saved(index: int, cells: pl.Series) -> pl.Series:
-        # Among numbers, fastexcel turns TRUE into 1, and a word such as "None" into null.
         if cells.dtype.is_numeric() and (has_booleans or cells.has_nulls()):
+            # Among numbers, fastexcel turns TRUE into 1, and a word such as "None" into null.
             text = load("string")[index]
-            cells = text if text.count() > text.cast(pl.Float64, strict=False).count() else cells
-        if cells.dtype != pl.String or not (shown := cells.cast(pl.Float64, strict=False)).count():
-            return whole_if_possible(cells)
-        # Among text, it rounds a number to nine decimals. Only a real number reads as a boolean.
-        is_number = shown.is_not_null() & load("boolean")[index].is_not_null()
-        exact = load("float")[index].filter(is_number).cast(pl.String).str.strip_suffix(".0")
-        return cells.clone().scatter(is_number.arg_true(), list(map(beyond_doubt, exact)))
+            is_number = text.cast(pl.Float64, strict=False).is_not_null()
+            if text.count() > is_number.sum():
+                return _with_exact_numbers(text, cells, is_number)
+        elif cells.dtype == pl.String and (shown := cells.cast(pl.Float64, strict=False)).count():
+            # Text such as "1.234" reads as a float too, but only a real number as a boolean.
+            is_number = shown.is_not_null() & load("boolean")[index].is_not_null()
+            return _with_exact_numbers(cells, load("float")[index], is_number)
+        return whole_if_possible(cells)
 
     try:
         columns = load(None)
     except fastexcel.CalamineCellError:  # it can find no type for #NAME?
         columns = load("string")
     return [as_saved(index, cells) for index, cells in enumerate(columns)]
+
+
+def _with_exact_numbers(text: pl.Series, numbers: pl.Series, is_number: pl.Series) -> pl.Series:
+    """As text, fastexcel rounds a number to nine decimals."""
+    exact = numbers.filter(is_number).cast(pl.String).str.strip_suffix(".0")
+    return text.clone().scatter(is_number.arg_true(), list(map(beyond_doubt, exact)))
