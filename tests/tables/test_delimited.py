@@ -107,6 +107,8 @@ def test_a_trailing_separator_on_the_first_row_excuses_no_later_cell():
 
 
 def test_row_names_from_r_shift_no_column():
+    with pytest.raises(Invalid, match="line 2 has 3 cells"):
+        read('"town","x"\n"Leeds",1,5\n"York",2,5\n')
     assert values(read('"x"\t"note"\n"1"\t50\t\n"2"\t60\t"a"\n'), "x") == [50, 60]
     assert values(read('"town" "x"\n"New York" 1\n"York" 2\n'), "town") == ["New York", "York"]
 

@@ -107,7 +107,8 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     separator = named or _separator(text, options)
     numbered = list(islice(records(text, separator, strict=False), HEAD_ROWS))
     head, lines = [record for _, record in numbered], [line for line, _ in numbered]
-    if _has_row_names(text, head):
+    # With commas, the further cell may be a decimal comma's, unless the names count the rows.
+    if _has_row_names(text, head) and (separator != "," or head[1][0].isdecimal()):
         head[0].insert(0, "")
     header = find_header(head, lines, options.columns)
     body = [record for record in head[header.first_data :] if record]

@@ -190,7 +190,8 @@ def _ends_in_a_sum(cells: pl.Series, starts_file: bool) -> bool:
         readings = [numerals.values("."), numerals.values(",")]
     for values in map(np.nan_to_num, readings):
         others, last = values[:-1], values[-1]
-        if starts_file and last and np.isclose(others.sum(), last, rtol=1e-3, atol=0):
+        is_sum = np.count_nonzero(others) > 1 and np.isclose(others.sum(), last, rtol=1e-3, atol=0)
+        if starts_file and last and is_sum:
             return True
         if not starts_file and abs(last) > 10 * np.abs(others).max() > 0:
             return True
