@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from leastwise.errors import Invalid
-from leastwise.tables import source
+from leastwise.tables import source, source_sample
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.source import sample_table
+from leastwise.tables.source_sample import sample_table
 from tests.tables.support import values
 
 FRAME = pd.DataFrame(
@@ -117,3 +117,35 @@ def test_a_total_is_skipped_though_its_rows_are_in_other_pieces(root, last, code
     assert len(pieces) > 1
     assert sum(piece.n_rows for piece in pieces) == len(FRAME) + (not codes)
     assert [notice.code for notice in sample_table(pieces).notices] == codes
+
+
+def test_files_are_in_natural_order_and_none_is_skipped_in_silence(root):
+    for name in ("part.10.parquet", "part.2.parquet", "part.3"):
+        FRAME[:5].to_parquet(root / name)
+    FRAME[:5].to_csv(root / "part.4.txt", index=False, encoding="cp1252")
+    (root / "part.5.csv").touch()
+    pieces = open_source(root, ".")
+    assert [piece.name for piece in pieces] == ["part.2.parquet", "part.3", "part.10.parquet"]
+    (notice,) = sample_table(pieces).notices
+    assert "'part.4.txt', 'part.5.csv'" in notice.message
+    pieces = source.open_source(root, "*.txt", ReadOptions(format="csv"))
+    assert [notice.code for notice in sample_table(pieces).notices] == ["encoding"]
+
+
+@pytest.mark.parametrize("cells", [10**6, 100])
+@pytest.mark.parametrize(("value", "kind"), [(1.5, "number"), ("big", "category")])
+def test_a_column_with_values_in_one_file_is_not_empty(root, monkeypatch, cells, value, kind):
+    monkeypatch.setattr(source_sample, "_SAMPLE_CELLS", cells)
+    for day in range(20):
+        frame = pd.DataFrame({"x": range(10), "promo": value if day == 1 else None, "void": None})
+        frame.to_csv(root / f"{day}.csv", index=False)
+    sample = sample_table(open_source(root, "."))
+    assert (sample.unusable("promo"), sample.infer("promo").type) == (None, kind)
+    assert sample.unusable("void").code == "empty"
+
+
+def test_files_may_differ_in_time_zone(root):
+    for name, zone in {"a": None, "b": "UTC", "c": "Asia/Tokyo"}.items():
+        moment = pd.Timestamp("1970-01-02", tz="UTC").tz_convert(zone)
+        pd.DataFrame({"at": [moment]}).to_parquet(root / f"{name}.parquet")
+    assert values(sample_table(open_source(root, ".")), "at") == [1, 1, 1]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from leastwise.cores import single_threaded_blas
-from leastwise.errors import Unavailable
+from leastwise.errors import LeastwiseError, Unavailable
 
 if TYPE_CHECKING:
     from leastwise.models.source import Runner
@@ -36,7 +36,9 @@ def cluster_runner(address: str) -> Iterator["Runner"]:
         threads = max(sum(client.nthreads().values()), 1)
         waiting = deque(islice(tasks, _TASKS_A_THREAD * threads))
         while waiting:
-            yield result_of(waiting.popleft())
+            if isinstance(result := result_of(waiting.popleft()), LeastwiseError):
+                raise result
+            yield result
             waiting.extend(islice(tasks, 1))
 
     def result_of(task: Any) -> Any:
@@ -57,7 +59,11 @@ def cluster_runner(address: str) -> Iterator["Runner"]:
         ) from error
 
 
-def _run_task(work: Callable[[Any], Result], item: Any) -> Result:
+def _run_task(work: Callable[[Any], Result], item: Any) -> Result | LeastwiseError:
+    """A refusal is returned, since Dask would log one that was raised, with the cell it quotes."""
     single_threaded_blas()
-    with np.errstate(all="ignore"):
-        return work(item)
+    try:
+        with np.errstate(all="ignore"):
+            return work(item)
+    except LeastwiseError as error:
+        return error

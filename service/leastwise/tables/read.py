@@ -50,8 +50,8 @@ _EXTENSIONS = {
     "ndjson": "jsonl",
     **dict.fromkeys(("arrows", "feather", "ipc"), "arrow"),
 }
-GZIP = b"\x1f\x8b"
-_SIGNATURES = {b"PAR1": "parquet", ARROW_FILE: "arrow", b"\xff" * 4: "arrow", b"PK\3\4": "xlsx"}
+GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
+_SIGNATURES = {PARQUET: "parquet", ARROW_FILE: "arrow", b"\xff" * 4: "arrow", b"PK\3\4": "xlsx"}
 _UNSUPPORTED_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"(\xb5/\xfd": "packed with zstd",

@@ -7,28 +7,30 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import polars as pl
 
-from leastwise.arrays import Indices
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, LeastwiseError, Notice, Unreadable, quote, quote_all
 from leastwise.tables.columnar import scan_parquet, table_of
 from leastwise.tables.delimited import Stretch, read_records, with_newlines
-from leastwise.tables.dialect import EVIDENCE_BYTES, Dialect, as_utf8, encoding_of, sniff
+from leastwise.tables.dialect import (
+    EVIDENCE_BYTES,
+    Dialect,
+    as_utf8,
+    encoding_notices,
+    encoding_of,
+    sniff,
+)
 from leastwise.tables.footers import parquet_batches
 from leastwise.tables.frame import FrameTable, no_rows
 from leastwise.tables.limits import count_byte, reading
 from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.read import GZIP, format_by_name
-from leastwise.tables.source_paths import SOURCE_FORMATS, find_files
-from leastwise.tables.table import Table
+from leastwise.tables.read import GZIP
+from leastwise.tables.source_paths import SOURCE_FORMATS, find_files, format_of_file
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 1 << 25  # of text
 _LONGEST_RECORD = 1 << 22
-_SAMPLE_PIECES = 8
-_SAMPLE_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,13 @@ class Piece:
     n_rows: int
     text: _Text | None = None
     first_row: int = 0  # among the rows of all the files
-    notices: Sequence[Notice] = ()  # of the rows that are skipped
+    notices: Sequence[Notice] = ()  # of what was skipped or guessed
 
     def read(self) -> FrameTable:
         table = self._load()
         if table.n_rows != self.n_rows:
             raise Invalid(f"{quote(self.name)} changed while it was being read. Try again.")
+        table.notices = self.notices
         return table
 
     def _load(self) -> FrameTable:
@@ -78,12 +81,12 @@ class Piece:
 def open_source(root: Path, pattern: str, options: ReadOptions) -> list[Piece]:
     """The pieces of the files that `pattern` names. Text files are read once, to count rows."""
     with reading("a source folder"):
-        files = find_files(root, pattern)
+        files, notices = find_files(root, pattern, any_name=options.format is not None)
     pieces: list[Piece] = []
     columns: dict[str, set[str]] = {}
     for name, path in files.items():
         with _reading_file(name), path.open("rb") as file:
-            format = options.format or format_by_name(name) or "csv"
+            format = options.format or format_of_file(path) or "csv"
             if format not in SOURCE_FORMATS or file.read(len(GZIP)) == GZIP:
                 raise Invalid("A source is Parquet or uncompressed CSV. Convert or upload it.")
             cut = _cut_parquet if format == "parquet" else _cut_text
@@ -93,9 +96,10 @@ def open_source(root: Path, pattern: str, options: ReadOptions) -> list[Piece]:
         pieces += more
     counted_pieces, first_row = [], 0
     for piece in in_parallel(_with_row_count, pieces):
+        notices += piece.notices
         if piece.n_rows:
-            counted_pieces.append(replace(piece, first_row=first_row))
-            first_row += piece.n_rows
+            counted_pieces.append(replace(piece, first_row=first_row, notices=notices))
+            first_row, notices = first_row + piece.n_rows, []
     if not counted_pieces:
         raise no_rows()
     return counted_pieces
@@ -122,7 +126,12 @@ def _with_row_count(piece: Piece) -> Piece:
     if piece.text is None:
         return piece
     table = piece._load()
-    return replace(piece, n_rows=table.n_rows, notices=table.notices)
+    guessed = encoding_notices(piece.text.encoding, piece.options) if piece.start == 0 else []
+    notices = [
+        notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
+        for notice in (*guessed, *table.notices)
+    ]
+    return replace(piece, n_rows=table.n_rows, notices=notices)
 
 
 def _cut_parquet(file: BinaryIO, whole: Piece) -> tuple[list[str], list[Piece]]:
@@ -179,52 +188,3 @@ def _skip_records(file: BinaryIO, n_bytes: int) -> int:
         file.seek(line_end)
         return n_lines
     return n_lines + more_lines
-
-
-class _Sample(FrameTable):
-    rows: Indices
-
-    def row_numbers(self) -> Indices:
-        return self.rows
-
-
-def sample_table(pieces: Sequence[Piece]) -> Table:
-    """A bounded table of rows from across the pieces, for deciding the columns' types."""
-    if len(pieces) == 1:
-        return pieces[0].read()
-    spread = np.unique(np.linspace(0, len(pieces) - 1, _SAMPLE_PIECES).round().astype(int))
-    taken: list[dict[str, pl.Series]] = []
-    places: list[tuple[Piece, Indices]] = []
-    for piece in (pieces[index] for index in spread):
-        table = piece.read()
-        wanted = min(piece.n_rows, max(_SAMPLE_CELLS // (len(spread) * len(table.names)), 100))
-        # At random, since every nth row could keep in step with the days of a month.
-        rows = np.sort(np.random.default_rng(0).choice(piece.n_rows, wanted, replace=False))
-        taken.append({name: table.series(name).gather(rows).alias("") for name in table.names})
-        places.append((piece, rows))
-    names = list(taken[0])
-    columns = [_joined([part[name] for part in taken]) for name in names]
-
-    def locate(row: int) -> str:
-        for piece, rows in places:
-            if row < len(rows):
-                return piece.read().locate(int(rows[row]))
-            row -= len(rows)
-        raise IndexError(row)
-
-    sample = _Sample(names, columns, table.spelling, locate)
-    sample.notices = [
-        notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
-        for piece in pieces
-        for notice in piece.notices
-    ]
-    sample.rows = np.concatenate([piece.first_row + rows for piece, rows in places])
-    return sample
-
-
-def _joined(parts: list[pl.Series]) -> pl.Series:
-    """One column from several files, which may have typed it differently."""
-    try:
-        return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
-    except pl.exceptions.PolarsError:
-        return pl.Series([None] * sum(map(len, parts)), dtype=pl.List(pl.Null))  # unsupported

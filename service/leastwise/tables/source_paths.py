@@ -1,20 +1,24 @@
 """Which files a `source` names. The search never steps outside the root, so reveals nothing."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from os.path import realpath
 from pathlib import Path, PurePosixPath
 
-from leastwise.errors import Invalid, quote
-from leastwise.tables.read import format_by_name
+from leastwise.errors import Invalid, Notice, counted, quote, quote_all
+from leastwise.tables.read import PARQUET, format_by_name
 
 SOURCE_FORMATS = ("parquet", "csv", "tsv")
 
 _HIDDEN = (".", "_")  # such as Spark's `_SUCCESS` and `.crc` files
 
 
-def find_files(root: Path, pattern: str) -> dict[str, Path]:
-    """Each file's name under `root` and its real path, in sorted order."""
+def find_files(root: Path, pattern: str, any_name: bool) -> tuple[dict[str, Path], list[Notice]]:
+    """Each table's name under `root` and its real path, in order, and a word on other files.
+
+    With `any_name`, a file that the pattern itself matches is a table whatever it is called.
+    """
     wanted = PurePosixPath(pattern)
     if wanted.is_absolute() or ".." in wanted.parts or len(wanted.parts) > 64:
         raise Invalid("`source` must be a path under the source folder, with no leading / or '..'.")
@@ -22,23 +26,41 @@ def find_files(root: Path, pattern: str) -> dict[str, Path]:
     found = {root}
     for part in wanted.parts:
         found = {path for folder in found for path in _matches(root, folder, part)}
-    is_literal = found == {root / wanted}
-    files = {path for path in found if path.is_file() and (is_literal or _is_table(path))}
-    for top in found:
-        for folder in _matches(root, top, "**"):
-            files.update(p for p in _matches(root, folder, "*") if _is_table(p) and p.is_file())
-    if not files:
+    matched = {path for path in found if path.is_file()}
+    folders = (folder for top in found for folder in _matches(root, top, "**"))
+    files = matched | {p for folder in folders for p in _matches(root, folder, "*") if p.is_file()}
+    asked_for = matched if any_name or found == {root / wanted} else set()
+    names: dict[Path, str] = {}
+    skipped = []
+    for path in sorted(files, key=_in_order):
+        name = path.relative_to(root).as_posix()
+        if (path in asked_for or format_of_file(path) in SOURCE_FORMATS) and path.stat().st_size:
+            names.setdefault(Path(realpath(path)), name)  # a file and a link to it count once
+        else:
+            skipped.append(name)
+    if not names:
         raise Invalid(
             f"`source` {quote(pattern)} matches no Parquet or CSV file under the source folder."
         )
-    names: dict[Path, str] = {}
-    for path in sorted(files):  # a file and a link to it count once
-        names.setdefault(Path(realpath(path)), path.relative_to(root).as_posix())
-    return {name: path for path, name in names.items()}
+    message = (
+        f"Skipped {counted(len(skipped), 'file')} as empty, or not named as Parquet or CSV: "
+        f"{quote_all(skipped)}. A glob with `format` reads files of any name."
+    )
+    notices = [Notice(code="skipped_files", message=message)] if skipped else []
+    return {name: path for path, name in names.items()}, notices
 
 
-def _is_table(path: Path) -> bool:
-    return format_by_name(path.name) in SOURCE_FORMATS
+def format_of_file(path: Path) -> str | None:
+    """By its name or, since Hive gives its files no extension, by Parquet's signature."""
+    if format := format_by_name(path.name):
+        return format
+    with path.open("rb") as file:
+        return "parquet" if file.read(len(PARQUET)) == PARQUET else None
+
+
+def _in_order(path: Path) -> tuple[list[str], Path]:
+    """So that part.2 comes before part.10, which folds in time rely on."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(30), part) for part in path.parts], path
 
 
 def _matches(root: Path, folder: Path, part: str) -> Iterator[Path]:
