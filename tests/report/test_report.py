@@ -12,7 +12,7 @@ from leastwise.report.html import render_report
 from leastwise.report.points import Points
 from leastwise.report.residuals import residual_charts
 from leastwise.report.wording import number
-from tests.fitting import fit, prediction
+from tests.fitting import fit, mixed, prediction
 from tests.report.cases import CASES, HOSTILE, model_of
 
 
@@ -77,6 +77,15 @@ def test_a_report_is_small_and_self_contained(case):
 def test_a_report_says_what_applies(case, phrases):
     text = re.sub(r"\s+", " ", Report(model_of(case)).text)
     assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+def test_the_verdict_hides_no_weights_interaction_or_want_of_gain():
+    data, y = mixed(0)
+    text = Report(fit(data, y, np.linspace(1, 2, len(y)), interactions=["a:town"])).text
+    assert re.search(r"weighted by w.*depends on town, here t00\d", text)
+    text = Report(fit(data, y, algorithm="lasso", alpha=100)).text
+    assert "No gain" in text
+    assert "No findings" not in text
 
 
 def test_it_leads_with_the_held_out_error_and_the_findings():

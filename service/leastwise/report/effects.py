@@ -61,7 +61,21 @@ def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
     layers.append(Layer("line", "fit", grid, curve.predicted, label="Prediction"))
     x = Axis(short(name), "log" if name in layout.logged else _scale_of(curve))
     y = Axis(short(model.target), "log" if layout.log_target else "linear")
-    return Chart(short(name), x, y, layers, wide=alone)
+    return Chart(short(name), x, y, layers, _dependence(model, name), wide=alone)
+
+
+def _dependence(model: Model, name: str) -> str:
+    """A column in an interaction has a different curve for each value of the other."""
+    predictor, layout = model.predictor, model.predictor.blueprint.layout
+    held = []
+    for other in (
+        one for pair in layout.interactions if name in pair for one in pair if one != name
+    ):
+        value = "its mean"
+        if (place := layout.category_places.get(other)) is not None:
+            value = short(layout.categories[place].labels[predictor.level_shares(place).argmax()])
+        held.append(f"{short(other)}, here {value}")
+    return f"This effect depends on {'; '.join(held[:3])}." if held else ""
 
 
 def _scale_of(curve: Curve) -> Scale:
@@ -88,4 +102,6 @@ def _level_bars(model: Model, curve: Curve) -> Bars:
     caption = f"Prediction and {LEVEL:.0%} interval." * bool(np.isfinite(curve.lower).all())
     if len(bars) < len(labels):
         caption += f" The {len(bars)} commonest of {len(labels):,} levels."
-    return Bars(short(curve.column.name), bars, caption)
+    return Bars(
+        short(curve.column.name), bars, f"{caption} {_dependence(model, curve.column.name)}".strip()
+    )

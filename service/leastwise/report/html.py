@@ -53,6 +53,7 @@ _environment.filters |= {
     "number": wording.number,
     "p_value": wording.p_value,
     "setting": wording.setting,
+    "share": wording.share,
     "short": wording.short,
     "with_code": _with_code,
 }

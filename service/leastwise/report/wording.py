@@ -19,6 +19,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
 
 
+def share(value: float | None, digits: int = 4) -> str:
+    """Such as R², whose rounding error would show where it is zero."""
+    return number(value and round(value, 10), digits)
+
+
 def p_value(value: float | None) -> str:
     return "< 0.0001" if value is not None and value < 1e-4 else number(value, 2)
 

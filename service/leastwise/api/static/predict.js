@@ -37,7 +37,11 @@ function clear() {
 
 function inputFor({ name, type, levels }) {
   const example = exampleOf(name) ?? "";
-  if (type === "number") return element("input", { type, step: "any", value: example });
+  if (type === "number") {
+    // A cell such as $7,209 is sent as text, which the model reads as it did in training.
+    const isPlain = Number.isFinite(Number(example));
+    return element("input", isPlain ? { type, step: "any", value: example } : { value: example });
+  }
   if (type === "date") {
     return element("input", { placeholder: "2024-12-31 or 2024-12-31 18:30", value: example });
   }

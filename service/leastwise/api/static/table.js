@@ -76,7 +76,8 @@ async function inspect(chosen, preferredTarget) {
 }
 
 function withControls(column) {
-  const use = element("input", { type: "checkbox", checked: !column.unusable && !column.error });
+  // An unclear column stays ticked: an option may settle it, and the fit's error says which.
+  const use = element("input", { type: "checkbox", checked: !column.unusable });
   const types = ["number", "category"].map((type) => new Option(type));
   const label = { ariaLabel: `Type of ${column.name}` };
   return { ...column, use, readAs: column.type === "number" ? element("select", label, types) : null };
