@@ -88,6 +88,12 @@ class Settings(BaseSettings):
     def _split_at_commas(cls, hosts: Any) -> Any:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
+    @field_validator(*KEYS, mode="before")
+    @classmethod
+    def _strip(cls, key: Any) -> Any:
+        """A key from a secret's file often ends in a newline, which no header can carry."""
+        return key.strip() if isinstance(key, str) else key
+
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
         if not (is_loopback(self.host) or self.has_key or self.open):

@@ -95,6 +95,13 @@ def test_a_key_or_consent_allows_any_address():
     assert Settings(host="0.0.0.0", api_key=WRITE_KEY)
 
 
+def test_a_key_may_end_in_a_newline():
+    guard = Guard(Settings(api_key=f"{WRITE_KEY}\n"))
+    assert (
+        guard.admit("POST", "/fit", {b"authorization": f"Bearer {WRITE_KEY}".encode()}) == "writer"
+    )
+
+
 def test_memory_follows_a_containers_cap(tmp_path):
     (tmp_path / "memory.max").write_text("max\n")
     assert machine_memory(tmp_path) > 2**28

@@ -13,8 +13,8 @@ from tests.service import until
 def holding(tmp_path):
     reservations = []
 
-    def hold(megabytes, may_wait=True):
-        reservations.append(Reservation(Disk(tmp_path), 100, may_wait))
+    def hold(megabytes, patience=60):
+        reservations.append(Reservation(Disk(tmp_path), 100, patience))
         reservations[-1].resize(megabytes * MB)
         return reservations[-1]
 
@@ -30,10 +30,11 @@ def test_more_than_the_budget_is_refused_at_once(holding):
 
 def test_work_that_may_not_wait_is_refused_until_there_is_room(holding):
     first = holding(70)
-    with pytest.raises(Unavailable):
-        holding(40, may_wait=False)
+    for patience in (0, 0.2):
+        with pytest.raises(Unavailable):
+            holding(40, patience)
     first.resize(50 * MB)
-    assert holding(40, may_wait=False).size == 40 * MB
+    assert holding(40, patience=0).size == 40 * MB
 
 
 def test_fits_wait_for_room_but_never_for_each_other(holding, tmp_path):

@@ -67,9 +67,16 @@ def test_a_tampered_import_is_refused_or_harmless(api, options):
             assert answer.status_code == 422 or np.isfinite(expect(answer)["predictions"]).all()
 
 
+def test_edited_coefficients_are_not_imported(api):
+    export = stored(api, api.fit(data=HOUSES, target="price")["id"])
+    for edit in ({"intercept": 7}, {"coefficients": export["coefficients"] | {"area": 1000}}):
+        assert "can't be edited" in refusal(api.http.post("/models", json=export | edit))
+
+
 def test_what_is_no_model_is_not_imported(api):
     assert "JSON" in refusal(api.send("/models", "{", "application/json"), 400)
     assert "format_version" in refusal(api.post("/models", format_version=2))
+    assert "--data-binary" in refusal(api.http.post("/models", files={"data": b"{}"}), 415)
 
 
 def test_an_alias_promotes_and_rolls_back(api, replica):

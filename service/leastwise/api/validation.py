@@ -61,7 +61,8 @@ def refuse_other_options(pairs: Pairs, *known: str) -> None:
     """For a route whose query FastAPI reads, since it would ignore the rest."""
     for name, _ in pairs:
         if name not in known:
-            raise Invalid(f"There is no option {quote(name)}. Use `{'`, `'.join(known)}`.")
+            advice = f"Use `{'`, `'.join(known)}`." if known else "Leave it out."
+            raise Invalid(f"There is no option {quote(name)}. {advice}")
     for name, text in dict(pairs).items():
         if any(other == name and value != text for other, value in pairs):
             raise Invalid(f"`{name}` is given twice, with different values. Give it once.")

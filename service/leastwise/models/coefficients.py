@@ -13,7 +13,7 @@ from leastwise.features.basis import reference_terms
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.models.alpha_search import AlphaSearch
-from leastwise.models.model import CoefficientPath
+from leastwise.models.model import CoefficientPath, Model
 from leastwise.models.predictor import Linear, Predictor
 from leastwise.models.study import Study
 from leastwise.models.training import Training
@@ -34,10 +34,7 @@ class RawTerms:
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
-        """(1 + width, width)"""
-        width = self.training.summary.width
-        raw, term, share = np.reshape(list(self.training.blueprint.raw_shares(float)), (-1, 3)).T
-        return sparse.csr_array((share, (raw.astype(int), term.astype(int))), (1 + width, width))
+        return _raw_matrix(self.training.blueprint)
 
     @cached_property
     def reported(self) -> Mask:
@@ -57,11 +54,9 @@ class RawTerms:
 
     def of(self, function: Linear, refined: Doubled | None) -> Floats:
         """The intercept, then a coefficient for each term."""
-        width = self.training.summary.width
-        raw = np.append(self.matrix @ function.weights[:width], function.weights[width:])
-        raw[0] += function.intercept
+        raw = _in_raw_terms(self.matrix, function.intercept, function.weights)
         if refined is not None and np.isfinite(raw).all():
-            raw[: 1 + width] = self._exactly(refined)
+            raw[: 1 + self.training.summary.width] = self._exactly(refined)
         if not np.isfinite(raw).all():
             raise Invalid(
                 "In the columns' own units, the coefficients overflow. Bring the columns to more "
@@ -90,6 +85,35 @@ class RawTerms:
                 layout.names[i]: np.nan_to_num(raw[i]).tolist() for i in sorted(strongest)
             },
         )
+
+
+def _raw_matrix(blueprint: Blueprint) -> sparse.csr_array:
+    """(1 + width, width)"""
+    width = blueprint.layout.width
+    raw, term, share = np.reshape(list(blueprint.raw_shares(float)), (-1, 3)).T
+    return sparse.csr_array((share, (raw.astype(int), term.astype(int))), (1 + width, width))
+
+
+def _in_raw_terms(matrix: sparse.csr_array, intercept: float, weights: Floats) -> Floats:
+    width = matrix.shape[1]
+    raw = np.append(matrix @ weights[:width], weights[width:])
+    raw[0] += intercept
+    return raw
+
+
+def describes_its_predictor(model: Model) -> bool:
+    """Whether `intercept` and `coefficients` are those that the model predicts with."""
+    function, blueprint = model.predictor.function, model.predictor.blueprint
+    if not isinstance(function, Linear):
+        return model.intercept is None and model.coefficients is None
+    if model.intercept is None or model.coefficients is None:
+        return False
+    shown = [model.intercept, *(model.coefficients.get(name, 0) for name in blueprint.layout.names)]
+    matrix = _raw_matrix(blueprint)
+    errors = np.abs(shown - _in_raw_terms(matrix, function.intercept, function.weights))
+    # Against all that cancels on the way, and not against the little that may be left.
+    sizes = _in_raw_terms(abs(matrix), abs(function.intercept), np.abs(function.weights))
+    return not (errors > 1e-9 * sizes + 1e-300).any()
 
 
 def refine_least_squares(

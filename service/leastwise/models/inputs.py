@@ -129,7 +129,7 @@ def _check_gaps(
 def _note_averaged(inputs: Inputs, name: str, unseen: Mask) -> None:
     inputs.averaged[name] = unseen[:, 0]
     message = (
-        f"{quote(name)} has a value that training did not in {counted(unseen.sum(), 'row')}, "
+        f"{quote(name)} has an unseen level or a gap in {counted(unseen.sum(), 'row')}, "
         f"first in row {unseen.argmax()}. The column's average effect was used."
     )
     inputs.warnings.append(Notice(code="unseen", column=name, message=message))

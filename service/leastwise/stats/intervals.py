@@ -56,6 +56,9 @@ class ConformalIntervals(Stored):
     def _shapes_agree(self) -> Self:
         require(len(self.knots) == len(self.spreads) > 0, "knots and spreads differ")
         require(len(self.scores) == len(self.borders) + 1, "zones and borders differ")
+        require(
+            all((sizes >= 0).all() for sizes in (self.spreads, *self.scores)), "a size is negative"
+        )
         return self
 
     @classmethod

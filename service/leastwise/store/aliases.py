@@ -52,6 +52,9 @@ class Aliases:
             with suppress(NotFound):
                 yield self.get(name)
 
+    def __contains__(self, name: str) -> bool:
+        return bool(_NAME.fullmatch(name)) and file_in(self._folder, name).is_file()
+
     def get(self, name: str) -> Alias:
         try:
             with self._path(name).open("rb", buffering=0) as file:
@@ -73,7 +76,7 @@ class Aliases:
         return alias
 
     def delete(self, name: str) -> None:
-        if not (_NAME.fullmatch(name) and file_in(self._folder, name).is_file()):
+        if name not in self:
             self.get(name)  # which says why not. A damaged file may be deleted.
         self._disk.delete(self._path(name))
 

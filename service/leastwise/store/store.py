@@ -1,7 +1,5 @@
 """The data folder as a whole, and the rules that span models and aliases."""
 
-from contextlib import suppress
-
 from leastwise.errors import Conflict, NotFound, quote_all
 from leastwise.models.model import Model
 from leastwise.settings import MB, Settings
@@ -57,6 +55,9 @@ class Store:
     def _resolve(self, reference: str) -> str:
         if is_id(reference):
             return reference
-        with suppress(NotFound):
+        try:
             return self.aliases.get(reference).model_id
-        raise no_such_model(reference)
+        except NotFound:
+            if reference in self.aliases:  # and so its file is damaged
+                raise
+            raise no_such_model(reference) from None

@@ -9,8 +9,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from leastwise.api.receiving import receive
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.service import role_of, service_of, while_connected
+from leastwise.api.upload import FORM
 from leastwise.api.validation import refuse_other_options
 from leastwise.api.workers import tasks
+from leastwise.errors import UnsupportedFormat
 from leastwise.models.export import ExportFormat
 from leastwise.models.model import ID_PATTERN, ModelDescription
 
@@ -28,11 +30,15 @@ def list_models(
     request: Request,
     name: Annotated[str | None, Query(description="Only models with this name.")] = None,
     limit: Annotated[int, Query(description="Default: 100.", ge=1, le=1000)] = 100,
-    cursor: Annotated[str | None, Query(description="A page's `next`.", pattern=ID_PATTERN)] = None,
+    cursor: Annotated[
+        str | None, Query(description="A page's `next`.", pattern=f"{ID_PATTERN}|^$")
+    ] = None,
 ) -> Response:
     """Summaries of the models, newest first."""
     refuse_other_options(request.query_params.multi_items(), "name", "limit", "cursor")
-    found = list(islice(service_of(request).store.models.summaries(name, cursor), limit + 1))
+    found = list(
+        islice(service_of(request).store.models.summaries(name or None, cursor or None), limit + 1)
+    )
     page = found[:limit]
     return json_reply({"models": page, "next": page[-1]["id"] if len(found) > limit else None})
 
@@ -41,7 +47,10 @@ def list_models(
 async def import_model(request: Request) -> Response:
     """Store a JSON export as a new model."""
     service = service_of(request)
+    refuse_other_options(request.query_params.multi_items())
     with await receive(request) as upload:
+        if upload.media_type == FORM:
+            raise UnsupportedFormat("Send the model as the body, as by curl's --data-binary @FILE.")
         model = await while_connected(request, service.chores.submit(tasks.import_upload, upload))
     await asyncio.to_thread(service.store.models.save, model.id, model.content)
     return model.reply()

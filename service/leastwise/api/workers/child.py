@@ -77,10 +77,12 @@ def serve(
         Path("/proc/self/oom_score_adj").write_text("1000")
     store = Store(settings.model_copy(update={"cache_mb": min(settings.cache_mb, _CACHE_MB)}))
     limits = Limits(settings.max_cells, settings.max_body_bytes)
+    # Waiting counts towards the time limit, and should end in a refusal that invites a retry.
+    patience = settings.max_fit_seconds / 2 * waits_for_memory
     with suppress(ConnectionError), channel.makefile("rb") as incoming:
         while header := incoming.read(LENGTH.size):
             message = incoming.read(*LENGTH.unpack(header))
-            memory = Reservation(store.disk, settings.max_memory_mb, waits_for_memory)
+            memory = Reservation(store.disk, settings.max_memory_mb, patience)
             with Decoder(store.disk, limits, memory.resize) as decoder:
                 reply = _attempt(message, Context(settings, store, decoder, memory, progress))
             memory.release()

@@ -18,10 +18,11 @@ _PREFIX = f"memory-{zlib.crc32(socket.gethostname().encode()):x}"
 
 
 class Reservation:
-    def __init__(self, disk: Disk, max_mb: int, may_wait: bool) -> None:
+    def __init__(self, disk: Disk, max_mb: int, patience: float) -> None:
+        """`patience` is how many seconds from now it may wait for others to make room."""
         self._disk = disk
         self._budget = max_mb * MB
-        self._may_wait = may_wait
+        self._deadline = time.monotonic() + patience
         self._record: Scratch | None = None
         self.size = 0
         self.peak = 0
@@ -48,7 +49,9 @@ class Reservation:
             others = self._others()
             fits = size <= self.size or size + sum(held for held, _ in others) <= self._budget
             # If all the others wait too, none will ever make room.
-            if not fits and (not self._may_wait or all(waits for _, waits in others)):
+            if not fits and (
+                time.monotonic() >= self._deadline or all(waits for _, waits in others)
+            ):
                 self.release()
                 raise Unavailable(
                     f"This needs about {size / MB:,.0f} MB of memory, and running work holds too "

@@ -12,6 +12,7 @@ from leastwise.api.spool import size_of
 from leastwise.api.upload import EXPANSION, Upload
 from leastwise.api.workers.child import Context
 from leastwise.errors import Invalid, LeastwiseError
+from leastwise.models.coefficients import describes_its_predictor
 from leastwise.models.evaluate import evaluate
 from leastwise.models.export import ExportFormat, export
 from leastwise.models.fit import fit
@@ -70,6 +71,11 @@ def import_upload(context: Context, upload: Upload) -> NewModel:
     context.memory.resize(EXPANSION["json"] * size_of(content))
     model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
     _prove_it_predicts(model)
+    if not describes_its_predictor(model):
+        raise Invalid(
+            "The model's `coefficients` or `intercept` differ from its `predictor`, which is what "
+            "predicts. They can't be edited: export it again."
+        )
     return _new_model(model, start)
 
 
