@@ -11,6 +11,7 @@ from tests.fitting import fit, mixed, prediction, take
 FOLDER = Path(__file__).parent / "data/stored"
 KINDS = {
     "ols": {"features": ["a", "b", "town", "day"], "degree": 2, "interactions": ["a:town"]},
+    "ols-robust": {"covariance": "newey_west"},
     "ols-many-levels": {"features": ["a", "shop"]},
     "ols-logged-gaps": {"features": ["b", "gappy", "kind"], "log": ["b", "y"], "test_size": 0.2},
     "gd": {"algorithm": "gd", "fit_intercept": False},

@@ -82,7 +82,7 @@ def test_a_report_says_what_applies(case, phrases):
 def test_the_verdict_hides_no_weights_interaction_or_want_of_gain():
     data, y = mixed(0)
     text = Report(fit(data, y, np.linspace(1, 2, len(y)), interactions=["a:town"])).text
-    assert re.search(r"weighted by w.*depends on town, here t00\d", text)
+    assert re.search(r"weighted by w.*with town at t00\d", text)
     text = Report(fit(data, y, algorithm="lasso", alpha=100)).text
     assert "No gain" in text
     assert "No findings" not in text

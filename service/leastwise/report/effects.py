@@ -74,8 +74,8 @@ def _dependence(model: Model, name: str) -> str:
         value = "its mean"
         if (place := layout.category_places.get(other)) is not None:
             value = short(layout.categories[place].labels[predictor.level_shares(place).argmax()])
-        held.append(f"{short(other)}, here {value}")
-    return f"This effect depends on {'; '.join(held[:3])}." if held else ""
+        held.append(f"{short(other)} at {value}")
+    return f"In an interaction: this is the effect with {', '.join(held[:3])}." if held else ""
 
 
 def _scale_of(curve: Curve) -> Scale:
