@@ -146,6 +146,21 @@ def test_booleans_in_a_sheet_leave_the_numbers_beside_them():
     assert decoded(table) == {"x": [1e-12, 1], "sold": ["true", "false"]}
 
 
+def test_a_table_of_several_blocks():
+    cells = np.random.default_rng(0).normal(size=(300_000, 2))
+    cells[-5, 0] = np.nan
+    columns = [Column(name=name, type="number") for name in "ab"]
+
+    def as_read():
+        pl.DataFrame(cells, ["a", "b"]).fill_nan(None).write_parquet(file := io.BytesIO())
+        return read(file.getvalue(), "parquet").numbers(columns)
+
+    np.testing.assert_array_equal(as_read(), cells)
+    cells[-1, 1] = np.inf
+    with pytest.raises(Invalid, match="'b', row 299999"):
+        as_read()
+
+
 def test_sheets():
     content = workbook(Notes=[["about"], ["this"]], Data=[["x"], [3]])
     with pytest.raises(Invalid, match="`sheet` can choose 'Data'"):

@@ -107,20 +107,11 @@ class SeriesTable(Table):
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
         names = self._find_all(columns)
-        matrix = np.empty((self.n_rows, len(columns)))
         if not columns:
-            return matrix
+            return np.empty((self.n_rows, 0))
         series = [self._numeric(name, column) for name, column in zip(names, columns, strict=True)]
-        # By blocks, so that no third copy of the table is ever made.
-        step = max(_BLOCK_CELLS // len(columns), 4096)
-
-        def fill(start: int) -> bool:
-            parts = series if step >= self.n_rows else (own.slice(start, step) for own in series)
-            block = np.array([part.to_numpy() for part in parts])
-            matrix[start : start + step] = block.T
-            return bool(np.isinf(block).any())
-
-        if sum(in_parallel(fill, range(0, self.n_rows, step))):
+        matrix, has_infinity = _as_matrix(series)
+        if has_infinity:
             row, index = np.argwhere(np.isinf(matrix))[0]
             raise self._refusal(names[index], int(row), "is not a finite number")
         return matrix
@@ -208,6 +199,23 @@ class SeriesTable(Table):
     def _refusal(self, name: str, row: int, fault: str) -> Invalid:
         where = cite(name, self.locate(row), self.cell(name, row))
         return Invalid(f"{where} {fault}. Correct it or leave it empty.")
+
+
+def _as_matrix(series: list[pl.Series]) -> tuple[Floats, bool]:
+    """A C-ordered matrix, and whether any of it is infinite."""
+    n_rows, step = len(series[0]), max(_BLOCK_CELLS // len(series), 4096)
+    if n_rows <= step:  # making a frame would cost more than it saves
+        matrix = np.array([cells.to_numpy() for cells in series]).T.copy()
+        return matrix, bool(np.isinf(matrix).any())
+    frame = pl.DataFrame([cells.alias(str(place)) for place, cells in enumerate(series)])
+    matrix = np.empty((n_rows, len(series)))
+
+    def fill(start: int) -> bool:
+        matrix[start : start + step] = block = frame.slice(start, step).to_numpy()
+        return bool(np.isinf(block).any())
+
+    # By blocks, so that no third copy of the table is ever made.
+    return matrix, sum(in_parallel(fill, range(0, n_rows, step))) > 0
 
 
 def _is_plain(cells: pl.Series) -> bool:
