@@ -118,6 +118,14 @@ def test_svr_defaults_take_no_explained_value_for_a_typo(n_large):
     assert fit(data, y, algorithm="svr").params["C"] == pytest.approx(y.std())
 
 
+@pytest.mark.parametrize("options", [{}, {"test_size": 0.3, "max_rows": 100}], ids=str)
+def test_a_kernels_reported_fit_is_what_it_predicts(options):
+    X, y = correlated(0)
+    y[3] = np.nan
+    model = fit(X, y, algorithm="svr", **options)
+    assert_allclose(model.sample.predicted, predict(model, X[model.sample.rows]), rtol=1e-6)
+
+
 def test_a_wide_lasso_finds_the_few_columns_that_matter():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 600))

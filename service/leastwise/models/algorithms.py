@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from leastwise.arrays import Floats, Progress
+from leastwise.arrays import Floats, Indices, Progress
 from leastwise.fields import Params
 from leastwise.models.model import SolverReport
 from leastwise.models.options import FitOptions
@@ -33,6 +33,8 @@ class Solution:
     function: Linear | KernelExpansion
     report: SolverReport
     params: Params = field(default_factory=dict)  # the values that were derived
+    # A kernel is costly to evaluate again, so its fitted values are kept, by each row's position.
+    fitted: tuple[Indices, Floats] | None = None
 
 
 def _given(value: float | str | None, default: float) -> float:
@@ -215,6 +217,7 @@ def _svr(training: Training, options: FitOptions, progress: Progress) -> Solutio
     settings = svr_settings(training, options, y, all_weights)
     shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
     function: Linear | KernelExpansion
+    fitted = None
     if options.kernel == "linear":
         line = solve_linear_svr(
             X, y, weights, **shared, max_iter=options.max_iter, progress=progress
@@ -233,12 +236,13 @@ def _svr(training: Training, options: FitOptions, progress: Progress) -> Solutio
             vectors=X[found.support],
             dual=found.dual,
         )
+        fitted = training.load_rows(options.max_rows).position, found.fitted
         outcome = found.converged, found.iterations, len(found.support), found.duality_gap
     converged, iterations, n_support, gap = outcome
     report = SolverReport(
         converged=converged, iterations=iterations, n_support=n_support, duality_gap=gap
     )
-    return Solution(function, report, {**settings})
+    return Solution(function, report, {**settings}, fitted)
 
 
 SOLVERS: dict[str, Callable[[Training, FitOptions, Progress], Solution]] = {

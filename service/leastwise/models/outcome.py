@@ -90,7 +90,13 @@ class Outcome:
     def tally(self) -> Tally:
         candidate, training = self.candidate, self.candidate.training
         parts = [fold.part for fold in candidate.folds]
+        known = None
+        if self.solution.fitted:
+            positions, values = self.solution.fitted
+            known = np.full(self.study.split.n_rows, np.nan)
+            known[positions] = values
         scorer = Scorer(
+            known=known,
             predictor=self.predictor,
             folds=dict(zip(parts, candidate.fold_predictors, strict=True)),
             split=self.study.split,

@@ -44,6 +44,7 @@ class Tally:
 @dataclass(frozen=True)
 class Scorer:
     predictor: Predictor
+    known: Floats | None  # fitted values by position, and NaN where the solver left none
     folds: dict[int, Predictor]  # by the part that each did not see
     split: Split
     response_mean: float  # 0 without an intercept
@@ -58,7 +59,7 @@ class Scorer:
     def __call__(self, rows: Rows) -> Tally:
         predictor = self.predictor
         design = predictor.design(rows.numbers, rows.codes)
-        fitted = predictor.on_design(design, rows.codes)
+        fitted = self._fitted(design, rows)
         is_test = rows.part == HELD_OUT
         held_out = np.where(is_test, fitted, np.nan)
         for part, fold in self.folds.items():
@@ -91,6 +92,14 @@ class Scorer:
             auxiliary,
             sandwich,
         )
+
+    def _fitted(self, design: Floats, rows: Rows) -> Floats:
+        if self.known is None:
+            return self.predictor.on_design(design, rows.codes)
+        fitted = self.known[rows.position]
+        others = np.flatnonzero(np.isnan(fitted))
+        fitted[others] = self.predictor.on_design(design, rows.codes, others)
+        return fitted
 
     def _least_squares_sums(
         self, whitening: Whitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
