@@ -63,15 +63,8 @@ class _File(NamedTuple):
     name: str | None
 
     @property
-    def charset(self) -> str | None:
-        """The code page that the media type names, unless clients claim it for any text."""
-        label = parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
-        try:
-            "".encode(label)
-        except (LookupError, ValueError):
-            return None
-        name = codecs.lookup(label).name
-        return None if name.startswith("utf") or name in ("ascii", "iso8859-1") else name
+    def charset(self) -> str:
+        return parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
 
 
 class Decoder:

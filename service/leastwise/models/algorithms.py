@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from leastwise.arrays import Floats, Indices, Progress
+from leastwise.features.rows import Rows
 from leastwise.fields import Params
 from leastwise.models.model import SolverReport
 from leastwise.models.options import FitOptions
@@ -63,7 +64,7 @@ def _independent_problem(training: Training) -> Summary:
 
 
 def _independent_arrays(training: Training) -> Arrays:
-    arrays, kept = training.arrays(), training.least_squares.kept
+    arrays, kept = training.arrays(training.load_rows(None)), training.least_squares.kept
     is_whole = len(kept) == arrays.X.shape[1]
     return arrays if is_whole else arrays._replace(X=arrays.X.take(kept, axis=1))
 
@@ -188,12 +189,10 @@ def _huber(training: Training, options: FitOptions, progress: Progress) -> Solut
     return linear_solution(training, fits, scale=scale, max_iter=max_iter, tol=tol)
 
 
-def svr_settings(
-    training: Training, options: FitOptions, y: Floats, weights: Floats
-) -> dict[str, float]:
+def svr_settings(training: Training, options: FitOptions, rows: Rows) -> dict[str, float]:
     """As given, or else derived so that the target's units don't matter."""
     summary, sd, tol = training.summary, training.response_sd or 1.0, 1e-3
-    tame, residual_sd = tame_sd(y, weights), training.response_sd
+    tame, residual_sd = tame_sd(rows.response, rows.weights), training.response_sd
     if (tame or not isinstance(options.epsilon, float)) and summary.count > summary.width + 1:
         plain = training.plain.least_squares
         unbiased = summary.count / (summary.count - plain.rank - 1)
@@ -212,9 +211,11 @@ def svr_settings(
 
 
 def _svr(training: Training, options: FitOptions, progress: Progress) -> Solution:
-    X, y, all_weights, _ = training.arrays(options.max_rows)
+    rows = training.load_rows(options.max_rows)
+    X, y, all_weights, _ = training.arrays(rows)
     weights = None if options.weights is None else all_weights
-    settings = svr_settings(training, options, y, all_weights)
+    settings, positions = svr_settings(training, options, rows), rows.position
+    del rows  # a copy of the table, which the solve has no use for
     shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
     function: Linear | KernelExpansion
     fitted = None
@@ -236,7 +237,7 @@ def _svr(training: Training, options: FitOptions, progress: Progress) -> Solutio
             vectors=X[found.support],
             dual=found.dual,
         )
-        fitted = training.load_rows(options.max_rows).position, found.fitted
+        fitted = positions, found.fitted
         outcome = found.converged, found.iterations, len(found.support), found.duality_gap
     converged, iterations, n_support, gap = outcome
     report = SolverReport(

@@ -87,9 +87,8 @@ class Training:
     def response_sd(self) -> float:
         return float(np.sqrt(self.summary.squares[-1] / self.summary.weight))
 
-    def arrays(self, most: int | None = None) -> Arrays:
-        """The rows themselves, in the solver's coordinates."""
-        rows = self.load_rows(most)
+    def arrays(self, rows: Rows) -> Arrays:
+        """Rows from `load_rows`, in the solver's coordinates."""
         X = self.basis.apply(self.blueprint.design(rows.numbers, rows.codes))
         return Arrays(X, rows.response, rows.weights, self.blueprint.groups(rows.codes))
 

@@ -77,8 +77,7 @@ def _choose_svr_settings(
 ) -> Candidate:
     """Climb from the defaults, one setting at a time, until no step helps."""
     names = [name for name in _SVR_STEPS if getattr(options, name) == "auto"]
-    every_row = training.load_rows(None)
-    defaults = svr_settings(training, options, every_row.response, every_row.weights)
+    defaults = svr_settings(training, options, training.load_rows(None))
     rows = min(options.max_rows or _SEARCH_ROWS, _SEARCH_ROWS)
     scores: dict[tuple[int, ...], Score] = {}
 

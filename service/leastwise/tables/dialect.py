@@ -13,7 +13,8 @@ from itertools import islice
 import chardet
 
 from leastwise.errors import Invalid, Notice, Unreadable, quote
-from leastwise.tables.layout import HEAD_ROWS, find_header
+from leastwise.tables.layout import find_header
+from leastwise.tables.limits import HEAD_ROWS
 from leastwise.tables.numerals import looks_like_number, marks_shown, may_group_by_points
 from leastwise.tables.options import DecimalMark, ReadOptions
 from leastwise.tables.text_column import Spelling
@@ -26,6 +27,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *_LEGACY_ENCODINGS,
 )
+_CLAIMED_FOR_ANY_TEXT = ("ascii", "iso8859-1")  # by clients, as UTF-8 is too
 _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to be inside cells
 _WORD = re.compile(r'"[^"]*"|\S+')
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
@@ -47,12 +49,22 @@ def encoding_of(content: bytes, options: ReadOptions, charset: str | None = None
     found = options.encoding or detect(content)["encoding"]
     if found is None:
         raise Unreadable("The file is not text. Set `format` to what it is, or save it as CSV.")
+    if (name := _codec(found)) is None:
+        raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.")
+    if charset and not options.encoding and name in _LEGACY_ENCODINGS:
+        claimed = _codec(charset)
+        if claimed and not claimed.startswith("utf") and claimed not in _CLAIMED_FOR_ANY_TEXT:
+            return claimed
+    return name
+
+
+def _codec(label: str) -> str | None:
+    """Python's name for a text encoding, or None if it has no such thing."""
     try:
-        "".encode(found)
+        "".encode(label)
     except (LookupError, ValueError):
-        raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.") from None
-    found = codecs.lookup(found).name
-    return charset if charset and not options.encoding and found in _LEGACY_ENCODINGS else found
+        return None
+    return codecs.lookup(label).name
 
 
 def encoding_notices(encoding: str, options: ReadOptions) -> list[Notice]:
@@ -177,7 +189,7 @@ def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Sp
     shown: DecimalMark | None = "." if marks == {"."} else None
     if marks == {","} and separator != ",":
         shown = ","
-    doubted = "," in marks if marks or separator == "," else may_group_by_points(cells)
+    doubted = "," in marks or (not marks and separator != "," and may_group_by_points(cells))
     usually_point = separator != ";" and not doubted
     commas_separate = separator == "," and any(len(record) > 1 for record in body)
     return Spelling(options.decimal, options.date_order, shown, usually_point, commas_separate)

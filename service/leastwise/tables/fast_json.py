@@ -30,7 +30,7 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
     """The body, with arrays in place of the lists of numbers in its table."""
     if simdjson is None or len(content) < _WORTHWHILE_BYTES:
         return None
-    if _RECORDS.search(content, 0, _WORTHWHILE_BYTES):
+    if _RECORDS.search(content, 0, _WORTHWHILE_BYTES):  # as below, but it saves a parse
         return None
     try:
         document = _parser(len(content)).parse(content)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 ARROW_FILE = b"ARROW1"
+PARQUET = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ def parquet_batches(file: BinaryIO) -> list[Batch]:
     """Field numbers are those of `FileMetaData` and what it holds, in parquet.thrift."""
     file.seek(-8, io.SEEK_END)
     length, magic = struct.unpack("<I4s", file.read(8))
-    if magic != b"PAR1":
+    if magic != PARQUET:
         raise ValueError("no Parquet footer")
     file.seek(-8 - length, io.SEEK_END)
     batches = []

@@ -15,8 +15,6 @@ from leastwise.tables.limits import check_width
 from leastwise.tables.names import header_names
 from leastwise.tables.numerals import GAPS, looks_like_number, read_numerals, without_gaps
 
-HEAD_ROWS = 40  # how many rows are looked at to find the header
-
 Row = Sequence[str]
 
 _TOTAL = re.compile(
@@ -38,8 +36,6 @@ def find_header(head: Sequence[Row], lines: Sequence[int], given: list[str] | No
     if not any("".join(row).strip() for row in head):
         raise no_rows()
     index = _skip_titles(head, has_header=given is None)
-    if given is None and _is_data(head[index], head[index + 1 :]):
-        index = _header_above(head, index)
     row = head[index]
     if given is not None:
         if not _extent(row) <= len(given) <= len(row):
@@ -50,10 +46,13 @@ def find_header(head: Sequence[Row], lines: Sequence[int], given: list[str] | No
         repeats_names = [cell.strip() for cell in row[: len(given)]] == given
         return Header(header_names(given), len(given), index + repeats_names)
     if _is_data(row, head[index + 1 :]):
-        raise Invalid(
-            f"The file has no header: line {lines[index]} holds values ({quote_all(list(row), 3)})."
-            " Add a line of column names, or give them in `columns`."
-        )
+        if (above := _header_above(head, index)) is None:
+            raise Invalid(
+                f"The file has no header: line {lines[index]} holds values "
+                f"({quote_all(list(row), 3)}). Add a line of column names, or give them in "
+                "`columns`."
+            )
+        index, row = above, head[above]
     return Header(header_names(row), _extent(row), index + 1)
 
 
@@ -96,7 +95,7 @@ def _skip_titles(head: Sequence[Row], has_header: bool) -> int:
     return first
 
 
-def _header_above(head: Sequence[Row], index: int) -> int:
+def _header_above(head: Sequence[Row], index: int) -> int | None:
     """A note beside the table makes its row the fullest. The header is then further up."""
     fewest = min(filter(None, map(_filled, head[index:])))
     for above in range(index - 1, -1, -1):
@@ -104,7 +103,7 @@ def _header_above(head: Sequence[Row], index: int) -> int:
             break
         if _is_wordy(head[above]):
             return above
-    return index
+    return None
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:

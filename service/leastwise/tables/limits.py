@@ -13,6 +13,7 @@ from leastwise.cores import in_parallel
 from leastwise.errors import LeastwiseError, TooLarge, Unreadable
 
 MAX_COLUMNS = 100_000
+HEAD_ROWS = 40  # how many rows are looked at to find the header and the decimal mark
 _BYTES_A_CELL = 16  # as read, and again as a matrix
 _COPIES_OF_TEXT = 3
 _FEW_BYTES = 1 << 13

@@ -7,7 +7,7 @@ from pathlib import Path
 from leastwise.errors import Invalid, Unreadable, UnsupportedFormat, quote
 from leastwise.tables.columnar import open_binary, read_arrow, read_parquet
 from leastwise.tables.delimited import read_delimited
-from leastwise.tables.footers import ARROW_FILE
+from leastwise.tables.footers import ARROW_FILE, PARQUET
 from leastwise.tables.frame import no_rows
 from leastwise.tables.json_file import read_json_file
 from leastwise.tables.limits import Limits, as_bytes, reading
@@ -50,7 +50,7 @@ _EXTENSIONS = {
     "ndjson": "jsonl",
     **dict.fromkeys(("arrows", "feather", "ipc"), "arrow"),
 }
-GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
+GZIP = b"\x1f\x8b"
 _SIGNATURES = {PARQUET: "parquet", ARROW_FILE: "arrow", b"\xff" * 4: "arrow", b"PK\3\4": "xlsx"}
 _UNSUPPORTED_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",

@@ -41,7 +41,7 @@ def sample_table(pieces: Sequence[Piece]) -> Table:
     first = pieces[0].read()
     if len(pieces) == 1:
         return first
-    parts = list(_spread(pieces, len(first.names)))
+    parts = list(_spread(pieces, first))
     parts += _with_values(pieces, _names_without_values(parts))
     columns = [_joined([part.columns[name] for part in parts]) for name in first.names]
 
@@ -58,8 +58,9 @@ def sample_table(pieces: Sequence[Piece]) -> Table:
     return sample
 
 
-def _spread(pieces: Sequence[Piece], width: int) -> Iterator[_Part]:
+def _spread(pieces: Sequence[Piece], first: FrameTable) -> Iterator[_Part]:
     """All of a small source, or some rows of a few pieces of a large one."""
+    width = len(first.names)
     cells = width * sum(piece.n_rows for piece in pieces)
     count = np.clip(len(pieces) * _SAMPLE_CELLS // cells, _FEWEST_PIECES, _MOST_PIECES)
     chosen = np.unique(np.linspace(0, len(pieces) - 1, count).round().astype(int))
@@ -68,7 +69,7 @@ def _spread(pieces: Sequence[Piece], width: int) -> Iterator[_Part]:
         wanted = piece.n_rows if cells <= _SAMPLE_CELLS else min(piece.n_rows, share)
         # At random, since every nth row could keep in step with the days of a month.
         rows = np.sort(np.random.default_rng(0).choice(piece.n_rows, wanted, replace=False))
-        yield _Part.of(piece, piece.read(), rows)
+        yield _Part.of(piece, first if piece is pieces[0] else piece.read(), rows)
 
 
 def _names_without_values(parts: list[_Part]) -> list[str]:

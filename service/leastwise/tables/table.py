@@ -76,9 +76,10 @@ class Table(ABC):
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
         """Each cell's code in `levels`, or GAP, or UNSEEN."""
 
+    @property
     @abstractmethod
-    def first_texts(self) -> list[str]:
-        """The first cells of every column of text, which may show how numbers are written."""
+    def may_group_by_points(self) -> bool:
+        """Whether the first cells of its text suggest that `1.234` is above a thousand."""
 
     @abstractmethod
     def cell(self, name: str, row: int) -> str:

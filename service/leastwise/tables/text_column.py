@@ -10,13 +10,7 @@ from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.dates import Dates, looks_like_date, read_dates
 from leastwise.tables.labels import levels_of
-from leastwise.tables.numerals import (
-    GAPS,
-    Numerals,
-    may_group_by_points,
-    read_numerals,
-    without_gaps,
-)
+from leastwise.tables.numerals import GAPS, Numerals, read_numerals, without_gaps
 from leastwise.tables.options import DateOrder, DecimalMark
 from leastwise.tables.table import Column, Table
 
@@ -163,7 +157,7 @@ class TextColumn:
         return (
             self.spelling.usually_point
             and unit not in _DECIMAL_COMMA_CURRENCIES
-            and not may_group_by_points(self.table.first_texts())
+            and not self.table.may_group_by_points
         )
 
     def _date_order(self, trained: DateOrder | None) -> DateOrder | None:

@@ -13,8 +13,10 @@ import polars as pl
 from leastwise.arrays import Codes, Floats, Indices
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, quote, quote_all
+from leastwise.tables import numerals
 from leastwise.tables.dates import days_of
 from leastwise.tables.labels import codes_of, levels_of
+from leastwise.tables.limits import HEAD_ROWS
 from leastwise.tables.table import Column, Table, Unusable
 from leastwise.tables.text_column import Spelling, TextColumn, cite
 
@@ -26,7 +28,6 @@ _ID_LIKE = re.compile(
 )
 _DATES = (pl.Date, pl.Datetime)
 _PLAIN = (pl.String, pl.Boolean, pl.Null, pl.Time, *_DATES)
-_FIRST_ROWS = 40
 _BLOCK_CELLS = 1 << 19
 
 
@@ -52,13 +53,12 @@ class SeriesTable(Table):
             raise Invalid(f"Column {quote(name)} is not numbers, text or dates, so cannot be kept.")
         return cells
 
-    def first_texts(self) -> list[str]:
-        return self._first_texts
-
     @cached_property
-    def _first_texts(self) -> list[str]:
+    def may_group_by_points(self) -> bool:
         texts = (cells for cells in map(self.series, self.names) if cells.dtype == pl.String)
-        return [cell for cells in texts for cell in cells.head(_FIRST_ROWS).to_list() if cell]
+        return numerals.may_group_by_points(
+            cell for cells in texts for cell in cells.head(HEAD_ROWS).to_list() if cell
+        )
 
     def sent_values(self, name: str) -> list[Any]:
         cells = self.kept(name)

@@ -11,8 +11,8 @@ import polars as pl
 
 from leastwise.errors import Invalid, quote, quote_all
 from leastwise.tables.frame import FrameTable, no_rows
-from leastwise.tables.layout import HEAD_ROWS, blank_rows, data_rows, find_header
-from leastwise.tables.limits import Limits, reading
+from leastwise.tables.layout import blank_rows, data_rows, find_header
+from leastwise.tables.limits import HEAD_ROWS, Limits, reading
 from leastwise.tables.names import folded
 from leastwise.tables.numerals import beyond_doubt
 from leastwise.tables.options import ReadOptions
