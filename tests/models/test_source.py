@@ -81,10 +81,11 @@ def test_a_source_gives_the_same_model_as_an_upload(frame, root, options, patter
     model = streamed(root, pattern, options)
     assert (model.features, model.warnings) == (wanted.features, wanted.warnings)
     assert model.intercept == pytest.approx(wanted.intercept, rel=1e-10)
-    # Only a small penalty pins a shift of all the levels, so they are judged against the largest.
-    is_level = np.array(["[" in name for name in wanted.coefficients])
     sizes = np.abs(slopes(wanted))
-    sizes[is_level] = sizes[is_level].max()
+    if options.get("algorithm") == "elastic_net":
+        # Only a small penalty pins a shift of all the levels, so judge them against the largest.
+        is_level = np.array(["[" in name for name in wanted.coefficients])
+        sizes[is_level] = sizes[is_level].max()
     assert (np.abs(slopes(model) - slopes(wanted)) <= 1e-10 * sizes).all()
     for name, metrics in wanted.metrics:
         assert dict(getattr(model.metrics, name) or {}) == pytest.approx(dict(metrics or {}))
