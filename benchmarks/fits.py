@@ -19,7 +19,7 @@ from leastwise.models.fit import fit
 from leastwise.models.model import Model
 from leastwise.models.options import FitOptions
 from leastwise.models.supervision import Supervision
-from leastwise.tables.memory import MatrixTable
+from leastwise.tables.array_tables import MatrixTable
 
 _START_SECONDS = 5  # ample for a peer to start and read its data
 

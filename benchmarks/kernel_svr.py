@@ -16,7 +16,7 @@ from leastwise.models.options import PredictOptions
 from leastwise.models.predict import predict
 from leastwise.models.predictor import KernelExpansion
 from leastwise.solvers.kernels import Kernel, kernel_sums
-from leastwise.tables.memory import MatrixTable
+from leastwise.tables.array_tables import MatrixTable
 
 _PEERS = {"libsvm": ("sklearn.svm.SVR", 10), "oneDAL": ("sklearnex.svm.SVR", 4)}
 _C, _EPSILON = 1.0, 0.1

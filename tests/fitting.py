@@ -7,7 +7,7 @@ from leastwise.models import fit as fitting
 from leastwise.models import predict as predicting
 from leastwise.models.options import EvaluateOptions, FitOptions, PredictOptions
 from leastwise.models.supervision import Supervision
-from leastwise.tables.memory import MatrixTable, table_from_arrays
+from leastwise.tables.array_tables import MatrixTable, table_from_arrays
 
 
 def table_of(data, **extras):

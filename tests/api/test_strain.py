@@ -11,7 +11,7 @@ import pytest
 
 from leastwise.store.disk import CannotWrite, Disk
 from leastwise.store.jobs import Jobs
-from leastwise.tables.fast_json import parse_numeric_body
+from leastwise.tables.formats.fast_json import parse_numeric_body
 from tests.service import Service, expect, refusal, until
 
 PARQUET, ARROW = "application/vnd.apache.parquet", "application/vnd.apache.arrow.stream"

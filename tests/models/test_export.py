@@ -19,7 +19,7 @@ from leastwise.models.model import Model
 from leastwise.models.options import FitOptions, PredictOptions
 from leastwise.models.predict import predict
 from leastwise.models.supervision import Supervision
-from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.array_tables import table_from_arrays
 
 
 def fitted(data, **options):

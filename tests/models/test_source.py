@@ -17,7 +17,7 @@ from leastwise.models.evaluate import evaluate
 from leastwise.models.fit import fit
 from leastwise.models.options import EvaluateOptions, FitOptions
 from leastwise.models.supervision import Supervision
-from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.array_tables import table_from_arrays
 from tests.fitting import slopes
 from tests.service import Service, expect, refusal, until
 

@@ -8,8 +8,8 @@ import numpy as np
 from leastwise.models.fit import fit
 from leastwise.models.options import FitOptions
 from leastwise.models.supervision import Supervision
+from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import Limits
-from leastwise.tables.memory import table_from_arrays
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table
 

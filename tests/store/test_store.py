@@ -11,7 +11,7 @@ from leastwise.models.supervision import Supervision
 from leastwise.settings import Settings
 from leastwise.store.cache import Cache
 from leastwise.store.store import Store
-from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.array_tables import table_from_arrays
 
 
 @pytest.fixture

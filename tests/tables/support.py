@@ -6,7 +6,7 @@ import json
 import numpy as np
 import openpyxl
 
-from leastwise.tables.json_body import read_json_body
+from leastwise.tables.formats.json_body import read_json_body
 from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table

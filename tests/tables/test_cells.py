@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from leastwise.errors import Invalid
-from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.table import GAP, UNSEEN, Column
 from tests.tables.support import column_of, from_json, read, values
 

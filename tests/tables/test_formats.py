@@ -64,7 +64,7 @@ def test_typed_files(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_size_is_checked_before_loading(kind, monkeypatch):
-    monkeypatch.setattr("leastwise.tables.columnar.table_of", None)
+    monkeypatch.setattr("leastwise.tables.formats.columnar.table_of", None)
     with pytest.raises(TooLarge, match=r"100,000 cells.*LEASTWISE_MAX_CELLS"):
         read(saved(pa.table({"a": np.zeros(100_000)}), kind), BY_CONTENT, max_cells=99_999)
     with pytest.raises(TooLarge, match="LEASTWISE_MAX_BODY_MB"):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from leastwise.errors import Invalid, LeastwiseError, TooLarge, Unreadable
-from leastwise.tables import fast_json
-from leastwise.tables.json_body import read_json_body
-from leastwise.tables.memory import MatrixTable
+from leastwise.tables.array_tables import MatrixTable
+from leastwise.tables.formats import fast_json
+from leastwise.tables.formats.json_body import read_json_body
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.table import Column
 from tests.tables.support import decoded, from_json, read, values
@@ -119,7 +119,7 @@ def test_a_record_needs_a_number_for_a_number(cell):
 
 
 def test_one_plain_record_makes_no_series(monkeypatch):
-    monkeypatch.setattr("leastwise.tables.memory.series_of", None)
+    monkeypatch.setattr("leastwise.tables.array_tables.series_of", None)
     table = from_json({"data": [{"a": 1, "town": "York", "b": 2.5}]})
     assert table.numbers([Column(name=name, type="number") for name in "ba"]).tolist() == [[2.5, 1]]
     assert table.codes(Column(name="town", type="category"), {"York": 4}).tolist() == [4]

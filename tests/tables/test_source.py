@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from leastwise.errors import Invalid
-from leastwise.tables import source, source_sample
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.source_sample import sample_table
+from leastwise.tables.source.pieces import open_source as open_pieces
+from leastwise.tables.source.sample import sample_table
 from tests.tables.support import values
 
 FRAME = pd.DataFrame(
@@ -20,7 +20,7 @@ FRAME = pd.DataFrame(
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(source, "PIECE_CELLS", 300)
+    monkeypatch.setattr("leastwise.tables.source.pieces.PIECE_CELLS", 300)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def root(tmp_path):
 
 
 def open_source(root, pattern):
-    return source.open_source(root, pattern, ReadOptions())
+    return open_pieces(root, pattern, ReadOptions())
 
 
 @pytest.mark.parametrize(
@@ -128,14 +128,14 @@ def test_files_are_in_natural_order_and_none_is_skipped_in_silence(root):
     assert [piece.name for piece in pieces] == ["part.2.parquet", "part.3", "part.10.parquet"]
     (notice,) = sample_table(pieces).notices
     assert "'part.4.txt', 'part.5.csv'" in notice.message
-    pieces = source.open_source(root, "*.txt", ReadOptions(format="csv"))
+    pieces = open_pieces(root, "*.txt", ReadOptions(format="csv"))
     assert [notice.code for notice in sample_table(pieces).notices] == ["encoding"]
 
 
 @pytest.mark.parametrize("cells", [10**6, 100])
 @pytest.mark.parametrize(("value", "kind"), [(1.5, "number"), ("big", "category")])
 def test_a_column_with_values_in_one_file_is_not_empty(root, monkeypatch, cells, value, kind):
-    monkeypatch.setattr(source_sample, "_SAMPLE_CELLS", cells)
+    monkeypatch.setattr("leastwise.tables.source.sample._SAMPLE_CELLS", cells)
     for day in range(20):
         frame = pd.DataFrame({"x": range(10), "promo": value if day == 1 else None, "void": None})
         frame.to_csv(root / f"{day}.csv", index=False)

@@ -8,7 +8,7 @@ from python_multipart.multipart import parse_options_header
 
 from leastwise.api.spool import SMALL_BYTES, Content, Spool
 from leastwise.errors import Invalid, Unreadable
-from leastwise.tables.columnar import open_binary
+from leastwise.tables.formats.columnar import open_binary
 
 
 @dataclass

@@ -14,10 +14,10 @@ from leastwise.api.upload import JSON
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid, Unreadable, counted, quote
 from leastwise.models.model import to_json
-from leastwise.tables.frame import no_rows
-from leastwise.tables.json_tables import check_json_size, matrix_table, parse_json
+from leastwise.tables.array_tables import NUMBER_TYPES, Cells, table_from_arrays
+from leastwise.tables.formats.json_tables import check_json_size, matrix_table, parse_json
+from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_cells
-from leastwise.tables.memory import NUMBER_TYPES, Cells, table_from_arrays
 from leastwise.tables.names import refuse_repeats
 from leastwise.tables.table import Table
 

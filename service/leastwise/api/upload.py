@@ -14,8 +14,8 @@ from leastwise.api.validation import Pairs, read_options
 from leastwise.arrays import no_budget
 from leastwise.errors import Invalid, UnsupportedFormat
 from leastwise.store.disk import Disk
-from leastwise.tables.columnar import open_binary
-from leastwise.tables.json_body import JsonBody, read_json_body
+from leastwise.tables.formats.columnar import open_binary
+from leastwise.tables.formats.json_body import JsonBody, read_json_body
 from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import format_of, gunzipped, read_table

@@ -20,7 +20,7 @@ from leastwise.models.predictor import Predictor
 from leastwise.models.source import opened
 from leastwise.models.supervision import Supervision
 from leastwise.stats.metrics import ErrorSums, Metrics
-from leastwise.tables.source import Piece
+from leastwise.tables.source.pieces import Piece
 from leastwise.tables.table import Column, Table
 
 _MOST_RESIDUALS = 10_000_000

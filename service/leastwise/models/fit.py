@@ -18,7 +18,7 @@ from leastwise.models.splits import Split
 from leastwise.models.study import Study
 from leastwise.models.supervision import Supervision
 from leastwise.models.tuning import tune
-from leastwise.tables.source_sample import sample_table
+from leastwise.tables.source.sample import sample_table
 from leastwise.tables.table import Table
 
 

@@ -15,7 +15,7 @@ from leastwise.features.rows import Rows, Schema
 from leastwise.models.dataset import Census, Dataset, add_up, codes_of, count_rows, cut, in_order
 from leastwise.models.options import SourceOption
 from leastwise.models.supervision import Supervision
-from leastwise.tables.source import Piece, open_source
+from leastwise.tables.source.pieces import Piece, open_source
 from leastwise.tables.table import Table
 
 Result = TypeVar("Result")

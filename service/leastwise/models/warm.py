@@ -15,7 +15,7 @@ from leastwise.models.predictor import Linear, Predictor
 from leastwise.solvers.kernels import Kernel, kernel_sums
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.whitening import Whitening
-from leastwise.tables.memory import MatrixTable
+from leastwise.tables.array_tables import MatrixTable
 from leastwise.tables.table import Column
 
 _TARGET = Column(name="y", type="number")

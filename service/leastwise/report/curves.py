@@ -13,7 +13,7 @@ from leastwise.models.options import PredictOptions
 from leastwise.models.predict import Prediction, predict
 from leastwise.models.predictor import Predictor
 from leastwise.report.wording import FIRST_DAY, LAST_DAY
-from leastwise.tables.memory import table_from_arrays
+from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.table import Column
 
 LEVEL = 0.95

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leastwise.errors import Invalid, Unreadable, UnsupportedFormat, quote
-from leastwise.tables.columnar import open_binary, read_arrow, read_parquet
-from leastwise.tables.delimited import read_delimited
-from leastwise.tables.footers import ARROW_FILE, PARQUET
-from leastwise.tables.frame import no_rows
-from leastwise.tables.json_file import read_json_file
+from leastwise.tables.formats.columnar import open_binary, read_arrow, read_parquet
+from leastwise.tables.formats.delimited import read_delimited
+from leastwise.tables.formats.footers import ARROW_FILE, PARQUET
+from leastwise.tables.formats.json_file import read_json_file
+from leastwise.tables.formats.workbook import read_workbook
+from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import Limits, as_bytes, reading
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.table import Table
-from leastwise.tables.workbook import read_workbook
 
 BY_CONTENT = "auto"  # in place of a format, where only the first bytes can tell
 

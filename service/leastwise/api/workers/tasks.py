@@ -19,8 +19,8 @@ from leastwise.models.fit import fit
 from leastwise.models.model import Model, new_identity, to_json
 from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
 from leastwise.models.predict import predict
+from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import as_bytes
-from leastwise.tables.memory import table_from_arrays
 from leastwise.tables.table import Table
 
 _BYTES_A_REPLY_CELL = 64  # its array, its text, and the copy that goes to the server

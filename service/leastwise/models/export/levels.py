@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from leastwise.features.layout import Category
-from leastwise.tables.labels import label, look_up
+from leastwise.tables.cells.labels import label, look_up
 
 
 def spellings(category: Category) -> dict[str, int]:

@@ -7,7 +7,7 @@ from os.path import realpath
 from pathlib import Path, PurePosixPath
 
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
-from leastwise.tables.footers import PARQUET
+from leastwise.tables.formats.footers import PARQUET
 from leastwise.tables.read import format_by_name
 
 SOURCE_FORMATS = ("parquet", "csv", "tsv")

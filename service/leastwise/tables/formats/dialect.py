@@ -13,11 +13,11 @@ from itertools import islice
 import chardet
 
 from leastwise.errors import Invalid, Notice, Unreadable, quote
-from leastwise.tables.layout import find_header
+from leastwise.tables.cells.numerals import looks_like_number, marks_shown, may_group_by_points
+from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.bounds import find_header
 from leastwise.tables.limits import HEAD_ROWS
-from leastwise.tables.numerals import looks_like_number, marks_shown, may_group_by_points
 from leastwise.tables.options import DecimalMark, ReadOptions
-from leastwise.tables.text_column import Spelling
 
 EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
 

@@ -8,7 +8,9 @@ import polars as pl
 
 from leastwise.arrays import Mask
 from leastwise.errors import Invalid, counted
-from leastwise.tables.dialect import (
+from leastwise.tables.cells.numerals import GAPS
+from leastwise.tables.formats.bounds import blank_rows, data_rows
+from leastwise.tables.formats.dialect import (
     Dialect,
     as_utf8,
     decode,
@@ -18,10 +20,8 @@ from leastwise.tables.dialect import (
     records,
     sniff,
 )
-from leastwise.tables.frame import FrameTable
-from leastwise.tables.layout import blank_rows, data_rows
+from leastwise.tables.frame_table import FrameTable
 from leastwise.tables.limits import Limits, check_width, count_byte
-from leastwise.tables.numerals import GAPS
 from leastwise.tables.options import ReadOptions
 
 # polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.

@@ -13,8 +13,8 @@ import numpy as np
 import orjson
 
 from leastwise.arrays import Floats
+from leastwise.tables.array_tables import may_blur_ids
 from leastwise.tables.limits import count_byte
-from leastwise.tables.memory import may_blur_ids
 
 simdjson: Any = import_module("simdjson") if find_spec("simdjson") else None
 

@@ -10,14 +10,14 @@ import fastexcel
 import polars as pl
 
 from leastwise.errors import Invalid, quote, quote_all
-from leastwise.tables.frame import FrameTable, no_rows
-from leastwise.tables.layout import blank_rows, data_rows, find_header
+from leastwise.tables.cells.numerals import beyond_doubt
+from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.bounds import blank_rows, data_rows, find_header
+from leastwise.tables.frame_table import FrameTable, no_rows
 from leastwise.tables.limits import HEAD_ROWS, Limits, reading
 from leastwise.tables.names import folded
-from leastwise.tables.numerals import beyond_doubt
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.text_column import Spelling
-from leastwise.tables.typed import whole_if_possible
+from leastwise.tables.series_table import whole_if_possible
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
 _BOOLEAN_CELL = re.compile(rb""" t=["']b["']""")

@@ -3,12 +3,12 @@
 from itertools import islice
 
 from leastwise.errors import Invalid, Unreadable
-from leastwise.tables.dialect import as_utf8, encoding_of
-from leastwise.tables.json_tables import check_json_size, named_columns, parse_json
+from leastwise.tables.array_tables import ListTable
+from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.dialect import as_utf8, encoding_of
+from leastwise.tables.formats.json_tables import check_json_size, named_columns, parse_json
 from leastwise.tables.limits import Limits
-from leastwise.tables.memory import ListTable
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.text_column import Spelling
 
 
 class _FileTable(ListTable):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.arrays import Floats, Mask
-from leastwise.tables.labels import positions
+from leastwise.tables.cells.labels import positions
 from leastwise.tables.options import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)

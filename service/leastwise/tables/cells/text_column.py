@@ -8,9 +8,9 @@ import polars as pl
 
 from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, counted, quote
-from leastwise.tables.dates import Dates, looks_like_date, read_dates
-from leastwise.tables.labels import levels_of
-from leastwise.tables.numerals import GAPS, Numerals, read_numerals, without_gaps
+from leastwise.tables.cells.dates import Dates, looks_like_date, read_dates
+from leastwise.tables.cells.labels import levels_of
+from leastwise.tables.cells.numerals import GAPS, Numerals, read_numerals, without_gaps
 from leastwise.tables.options import DateOrder, DecimalMark
 from leastwise.tables.table import Column, Table
 

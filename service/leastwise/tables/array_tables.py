@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from leastwise.arrays import Codes, Floats
 from leastwise.errors import Invalid, counted, quote
-from leastwise.tables.dates import read_date
-from leastwise.tables.frame import plain_series
+from leastwise.tables.cells.dates import read_date
+from leastwise.tables.cells.numerals import beyond_doubt
+from leastwise.tables.frame_table import plain_series
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import refuse_repeats
-from leastwise.tables.numerals import beyond_doubt
+from leastwise.tables.series_table import SeriesTable, has_telling_name, whole_if_possible
 from leastwise.tables.table import Column, Table, Unusable
-from leastwise.tables.typed import SeriesTable, has_telling_name, whole_if_possible
 
 Cells = NDArray[Any] | list[Any]
 

@@ -10,9 +10,7 @@ import numpy as np
 import orjson
 
 from leastwise.errors import Invalid, Unreadable, counted, quote
-from leastwise.tables.frame import no_rows
-from leastwise.tables.limits import check_cells, check_width, count_byte
-from leastwise.tables.memory import (
+from leastwise.tables.array_tables import (
     NUMBER_TYPES,
     Cells,
     ListTable,
@@ -21,8 +19,10 @@ from leastwise.tables.memory import (
     matrix_names,
     may_blur_ids,
 )
+from leastwise.tables.frame_table import no_rows
+from leastwise.tables.limits import check_cells, check_width, count_byte
 from leastwise.tables.names import folded
-from leastwise.tables.typed import SeriesTable
+from leastwise.tables.series_table import SeriesTable
 
 _CELL_TYPES = NUMBER_TYPES | {str}
 _NESTED = (dict, list)

@@ -9,11 +9,11 @@ import polars as pl
 
 from leastwise.arrays import Indices, Mask
 from leastwise.errors import Invalid, Notice, counted, quote_all
-from leastwise.tables.dates import looks_like_date
-from leastwise.tables.frame import no_rows
+from leastwise.tables.cells.dates import looks_like_date
+from leastwise.tables.cells.numerals import GAPS, looks_like_number, read_numerals, without_gaps
+from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import header_names
-from leastwise.tables.numerals import GAPS, looks_like_number, read_numerals, without_gaps
 
 Row = Sequence[str]
 

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from leastwise.arrays import Indices
-from leastwise.tables.frame import FrameTable
-from leastwise.tables.numerals import without_gaps
-from leastwise.tables.source import Piece
+from leastwise.tables.cells.numerals import without_gaps
+from leastwise.tables.frame_table import FrameTable
+from leastwise.tables.source.pieces import Piece
 from leastwise.tables.table import Table
 
 _SAMPLE_CELLS = 2_000_000

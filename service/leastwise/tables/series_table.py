@@ -13,12 +13,12 @@ import polars as pl
 from leastwise.arrays import Codes, Floats, Indices
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, quote, quote_all
-from leastwise.tables import numerals
-from leastwise.tables.dates import days_of
-from leastwise.tables.labels import codes_of, levels_of
+from leastwise.tables.cells import numerals
+from leastwise.tables.cells.dates import days_of
+from leastwise.tables.cells.labels import codes_of, levels_of
+from leastwise.tables.cells.text_column import Spelling, TextColumn, cite
 from leastwise.tables.limits import HEAD_ROWS
 from leastwise.tables.table import Column, Table, Unusable
-from leastwise.tables.text_column import Spelling, TextColumn, cite
 
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?")
 _INDEX = re.compile(r"__index_level_\d+__")

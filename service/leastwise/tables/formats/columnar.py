@@ -8,12 +8,18 @@ from typing import BinaryIO
 
 import polars as pl
 
-from leastwise.tables.footers import ARROW_FILE, Batch, arrow_batches, arrow_names, parquet_batches
-from leastwise.tables.frame import FrameTable, Locate
+from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.footers import (
+    ARROW_FILE,
+    Batch,
+    arrow_batches,
+    arrow_names,
+    parquet_batches,
+)
+from leastwise.tables.frame_table import FrameTable, Locate
 from leastwise.tables.limits import Limits, check_width, reading
 from leastwise.tables.names import header_names, refuse_repeats
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.text_column import Spelling
 
 _BYTES_A_CELL = 16  # numbers are bounded by the limit on cells; only long text goes past this
 _ODD_TYPES = " It may also have a column of intervals, or of decimals with over 38 digits."

@@ -10,9 +10,9 @@ import numpy as np
 
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, LeastwiseError, Notice, Unreadable, quote, quote_all
-from leastwise.tables.columnar import scan_parquet, table_of
-from leastwise.tables.delimited import Stretch, read_records, with_newlines
-from leastwise.tables.dialect import (
+from leastwise.tables.formats.columnar import scan_parquet, table_of
+from leastwise.tables.formats.delimited import Stretch, read_records, with_newlines
+from leastwise.tables.formats.dialect import (
     EVIDENCE_BYTES,
     Dialect,
     as_utf8,
@@ -20,13 +20,13 @@ from leastwise.tables.dialect import (
     encoding_of,
     sniff,
 )
-from leastwise.tables.footers import parquet_batches
-from leastwise.tables.frame import FrameTable, no_rows
+from leastwise.tables.formats.footers import parquet_batches
+from leastwise.tables.frame_table import FrameTable, no_rows
 from leastwise.tables.limits import count_byte, reading
 from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import GZIP
-from leastwise.tables.source_paths import SOURCE_FORMATS, find_files, format_of_file
+from leastwise.tables.source.paths import SOURCE_FORMATS, find_files, format_of_file
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 1 << 25  # of text

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from leastwise.errors import Invalid
+from leastwise.tables.cells.text_column import Spelling
 from leastwise.tables.limits import check_width
-from leastwise.tables.text_column import Spelling
-from leastwise.tables.typed import SeriesTable
+from leastwise.tables.series_table import SeriesTable
 
 Locate = Callable[[int], str]
 

@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import Invalid
-from leastwise.tables.fast_json import parse_numeric_body
-from leastwise.tables.json_tables import check_json_size, matrix_table, named_columns, parse_json
+from leastwise.tables.array_tables import Cells, ListTable, check_extras
+from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.fast_json import parse_numeric_body
+from leastwise.tables.formats.json_tables import (
+    check_json_size,
+    matrix_table,
+    named_columns,
+    parse_json,
+)
 from leastwise.tables.limits import as_bytes
-from leastwise.tables.memory import Cells, ListTable, check_extras
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.table import Table
-from leastwise.tables.text_column import Spelling
 
 _WEIGHTS = "(weights)"
 
