@@ -21,7 +21,7 @@ from benchmarks.results import Row, same_predictions
 from benchmarks.setting import Setting, linear_data, shape_of
 from benchmarks.timing import best_of
 from benchmarks.traffic import MEDIA_TYPES, Call, as_file, as_json
-from leastwise.api.tensors import BINARY, JSON_LENGTH
+from leastwise.api.v2.tensors import BINARY, JSON_LENGTH
 from leastwise.arrays import Floats
 from tests.service import Service
 

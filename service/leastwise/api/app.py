@@ -1,4 +1,4 @@
-"""The application: its routers, behind the gateway."""
+"""The application: its routers, behind the middleware."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,15 +12,15 @@ from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from leastwise import __version__
-from leastwise.api import inference_protocol, web
-from leastwise.api.gateway import Gateway
-from leastwise.api.routes import aliases, fit, health, jobs, models, predict, tables
-from leastwise.api.service import Service
+from leastwise.api.middleware import Middleware
+from leastwise.api.routes import aliases, fit, health, jobs, models, page, predict, tables
 from leastwise.api.spec import describe
+from leastwise.api.state import ServerState
+from leastwise.api.v2 import routes as v2
 from leastwise.settings import Settings
 
-# These are served by the gateway itself: see `Gateway`. They are included below too.
-DIRECT_ROUTERS = [predict.router, inference_protocol.router]
+# These are served by the middleware itself: see `Middleware`. They are included below too.
+DIRECT_ROUTERS = [predict.router, v2.router]
 
 
 def create_api(**options: Any) -> FastAPI:
@@ -33,7 +33,7 @@ def create_api(**options: Any) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(
-            (HTTPException, RequestValidationError, Exception), _leave_to_gateway
+            (HTTPException, RequestValidationError, Exception), _leave_to_middleware
         ),
         **options,
     )
@@ -43,23 +43,23 @@ def create_api(**options: Any) -> FastAPI:
     api.include_router(models.router)
     api.include_router(aliases.router)
     api.include_router(jobs.router)
-    api.include_router(inference_protocol.router)
+    api.include_router(v2.router)
     api.include_router(health.router)
-    api.include_router(web.router)
+    api.include_router(page.router)
     describe(api)
     return api
 
 
 def create_app(settings: Settings) -> ASGIApp:
-    service = Service(settings)
+    state = ServerState(settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running():
+        async with state.running():
             yield
 
-    return Gateway(create_api(lifespan=lifespan), service, DIRECT_ROUTERS)
+    return Middleware(create_api(lifespan=lifespan), state, DIRECT_ROUTERS)
 
 
-async def _leave_to_gateway(_: Request, error: Exception) -> Any:
+async def _leave_to_middleware(_: Request, error: Exception) -> Any:
     raise error

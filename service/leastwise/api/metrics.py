@@ -13,7 +13,7 @@ from prometheus_client import (
     multiprocess,
 )
 
-from leastwise.api.workers.lifetime import is_alive
+from leastwise.workers.lifetime import is_alive
 
 _registry = CollectorRegistry()
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from starlette.responses import Response
 
+from leastwise.api.bodies.upload import JSON
 from leastwise.api.replies import json_reply, present_fields
-from leastwise.api.upload import JSON
 from leastwise.models.model import Model
 from leastwise.models.options import PredictOptions
 from leastwise.models.predict import Prediction, predict

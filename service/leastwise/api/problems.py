@@ -12,10 +12,11 @@ from starlette.responses import Response
 
 from leastwise import errors
 from leastwise.api import refusals
-from leastwise.api.logs import describe_bug
-from leastwise.api.validation import explain
+from leastwise.api.bodies.options import explain
+from leastwise.logs import describe_bug
 from leastwise.models.model import to_json
 from leastwise.store.disk import CannotWrite
+from leastwise.workers.pool import QueueFull
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ STATUSES: dict[type[errors.LeastwiseError], int] = {
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,
     errors.Invalid: 422,
-    refusals.QueueFull: 429,
+    QueueFull: 429,
     errors.Unavailable: 503,
     CannotWrite: 507,
 }

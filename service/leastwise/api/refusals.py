@@ -11,9 +11,5 @@ class Forbidden(LeastwiseError):
     """The caller may not do this."""
 
 
-class QueueFull(LeastwiseError):
-    """Too much work is waiting already."""
-
-
 class TooSlow(LeastwiseError):
     """The client has all but stopped sending its body."""

@@ -12,9 +12,9 @@ from contextlib import ExitStack
 import uvicorn
 from starlette.types import ASGIApp
 
-from leastwise.api import logs
-from leastwise.api.workers.lifetime import end_with_parent
+from leastwise import logs
 from leastwise.settings import Settings
+from leastwise.workers.lifetime import end_with_parent
 
 
 def run(settings: Settings) -> None:
@@ -44,7 +44,7 @@ def run(settings: Settings) -> None:
 
 def load_app() -> ASGIApp:
     """Called in each server process."""
-    multiprocessing.set_forkserver_preload(["leastwise.api.workers.preload"])
+    multiprocessing.set_forkserver_preload(["leastwise.api.preload"])
     multiprocessing.forkserver.ensure_running()
     logs.configure()
     end_with_parent(signal.SIGTERM)

@@ -7,9 +7,9 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from leastwise.api import problems
+from leastwise.api.bodies.upload import FORM, JSON
 from leastwise.api.guard import is_open
 from leastwise.api.routes.aliases import AliasTarget
-from leastwise.api.upload import FORM, JSON
 from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
 
 Schema = dict[str, Any]

@@ -7,10 +7,10 @@ import orjson
 from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from leastwise.api.receiving import receive
+from leastwise.api.bodies.options import read_options
+from leastwise.api.bodies.receiving import receive
 from leastwise.api.replies import Reply, json_reply
-from leastwise.api.service import service_of
-from leastwise.api.validation import read_options
+from leastwise.api.state import state_of
 from leastwise.errors import Unreadable
 from leastwise.store.aliases import NAME_PATTERN, Alias
 
@@ -32,13 +32,13 @@ class AliasList(Reply):
 @router.get("", response_model=AliasList)
 def list_aliases(request: Request) -> Response:
     """Every alias, by name."""
-    return json_reply({"aliases": list(service_of(request).store.aliases)})
+    return json_reply({"aliases": list(state_of(request).store.aliases)})
 
 
 @router.get("/{name}", response_model=Alias)
 def get_alias(request: Request, name: Name) -> Response:
     """Where an alias points, and where it has pointed."""
-    return json_reply(service_of(request).store.aliases.get(name))
+    return json_reply(state_of(request).store.aliases.get(name))
 
 
 @router.put("/{name}", response_model=Alias)
@@ -52,11 +52,11 @@ async def put_alias(request: Request, name: Name) -> Response:
     if not isinstance(fields, dict):
         raise Unreadable('The body must be a JSON object: {"model_id": "…"}.')
     reference = read_options(AliasTarget, (), fields).model_id
-    store = service_of(request).store
+    store = state_of(request).store
     return json_reply(await asyncio.to_thread(store.move_alias, name, reference))
 
 
 @router.delete("/{name}", status_code=204)
 def delete_alias(request: Request, name: Name) -> None:
     """Delete an alias. Its model stays."""
-    service_of(request).store.delete_alias(name)
+    state_of(request).store.delete_alias(name)

@@ -10,16 +10,17 @@ from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
 from leastwise.api import metrics
+from leastwise.api.bodies.receiving import receive
+from leastwise.api.dispatch import while_connected
 from leastwise.api.problems import problem_of
-from leastwise.api.receiving import receive
 from leastwise.api.replies import NewModel
 from leastwise.api.routes.jobs import Job, job_reply
-from leastwise.api.service import Service, service_of, while_connected
-from leastwise.api.workers.pool import Work
-from leastwise.api.workers.tasks import fit_upload
+from leastwise.api.state import ServerState, state_of
+from leastwise.api.tasks import fit_upload
 from leastwise.errors import LeastwiseError
 from leastwise.models.model import ModelDescription
 from leastwise.models.options import FitOptions
+from leastwise.workers.pool import Work
 
 router = APIRouter(tags=["modelling"])
 
@@ -35,23 +36,23 @@ _REPORT_SECONDS = 0.2
 )
 async def fit(request: Request) -> Response:
     """Fit a model to a table and store it."""
-    service = service_of(request)
-    service.fits.check_room()  # before a long upload rather than after it
+    state = state_of(request)
+    state.fits.check_room()  # before a long upload rather than after it
     with ExitStack() as held:
         upload = held.enter_context(await receive(request))
-        service.check_options(upload, FitOptions)
-        work = service.fits.submit(fit_upload, upload)
+        state.check_options(upload, FitOptions)
+        work = state.fits.submit(fit_upload, upload)
         held.callback(work.future.cancel)
         if _PREFERS_ASYNC.search(",".join(request.headers.getlist("prefer"))):
-            job, claim = await asyncio.to_thread(service.store.jobs.create)
+            job, claim = await asyncio.to_thread(state.store.jobs.create)
             held.enter_context(claim)
             request_id = request.scope["request_id"]
-            service.run_job(_run_job(service, job.id, work, held.pop_all(), request_id))
+            state.run_job(_run_job(state, job.id, work, held.pop_all(), request_id))
             headers = {"location": f"/jobs/{job.id}", "preference-applied": "respond-async"}
             return job_reply(job, 202, headers)
         with _counted():
             model = await while_connected(request, work)
-            await asyncio.to_thread(_save, service, model)
+            await asyncio.to_thread(_save, state, model)
     return model.reply()
 
 
@@ -60,9 +61,9 @@ class _Cancelled(Exception):
 
 
 async def _run_job(
-    service: Service, job_id: str, work: Work[NewModel], held: ExitStack, request_id: str
+    state: ServerState, job_id: str, work: Work[NewModel], held: ExitStack, request_id: str
 ) -> None:
-    update = partial(service.store.jobs.update, job_id)
+    update = partial(state.store.jobs.update, job_id)
 
     async def report(**changes: object) -> None:
         job = await asyncio.to_thread(lambda: update(**changes))  # type: ignore[arg-type]
@@ -76,18 +77,18 @@ async def _run_job(
                     status = "running" if work.worker else "queued"
                     await report(status=status, progress=round(work.progress, 3))
                 model = await work
-                save = partial(_save, service, model)
+                save = partial(_save, state, model)
                 await report(first=save, status="succeeded", progress=1, model_id=model.id)
         except _Cancelled:
             pass
         except (Exception, asyncio.CancelledError) as error:
-            problem = problem_of(error, request_id, service.settings.debug)
+            problem = problem_of(error, request_id, state.settings.debug)
             with suppress(LeastwiseError, _Cancelled):  # unwritten, it still shows as failed
                 await report(status="failed", error=problem.model_dump())
 
 
-def _save(service: Service, model: NewModel) -> None:
-    service.store.models.save(model.id, model.content)
+def _save(state: ServerState, model: NewModel) -> None:
+    state.store.models.save(model.id, model.content)
     metrics.FIT_SECONDS.labels(model.algorithm).observe(model.seconds)
 
 

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 
 from leastwise.api.metrics import exposition
 from leastwise.api.replies import Reply, json_reply
-from leastwise.api.service import service_of
+from leastwise.api.state import state_of
 from leastwise.errors import Unavailable
 
 router = APIRouter(tags=["operations"])
@@ -27,7 +27,7 @@ async def live() -> Response:
 @router.get("/health/ready", response_model=Health)
 async def ready(request: Request) -> Response:
     """Whether a fit would start without waiting for compilation."""
-    if not service_of(request).ready.is_set():
+    if not state_of(request).ready.is_set():
         raise Unavailable("The service is starting. The first start also compiles the solvers.")
     return await live()
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from leastwise.api.problems import STOPPED, Problem, problem_of
 from leastwise.api.replies import json_reply
-from leastwise.api.service import role_of, service_of
+from leastwise.api.state import role_of, state_of
 from leastwise.store.jobs import JobState
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -28,7 +28,7 @@ def job_reply(
 @router.get("/{id}", response_model=Job)
 def get_job(request: Request, id: str) -> Response:
     """A job's status and progress."""
-    job = service_of(request).store.jobs.get(id)
+    job = state_of(request).store.jobs.get(id)
     if job.error and role_of(request) != "writer":
         withheld = {
             "detail": "The reason may quote the data, so it needs the API key.",
@@ -41,4 +41,4 @@ def get_job(request: Request, id: str) -> Response:
 @router.delete("/{id}", response_model=Job)
 def cancel_job(request: Request, id: str) -> Response:
     """Cancel a job. One that has ended stays as it is."""
-    return job_reply(service_of(request).store.jobs.cancel(id))
+    return job_reply(state_of(request).store.jobs.cancel(id))

@@ -3,12 +3,13 @@
 from fastapi import APIRouter, Request, Response
 
 from leastwise.api import metrics
+from leastwise.api.bodies.receiving import receive
+from leastwise.api.bodies.upload import Upload
+from leastwise.api.dispatch import is_small_work, while_connected
 from leastwise.api.predictions import FILE_FORMATS, Answer, answer, preferred_type
-from leastwise.api.receiving import receive
 from leastwise.api.replies import Predictions
-from leastwise.api.service import Service, is_small_work, service_of, while_connected
-from leastwise.api.upload import Upload
-from leastwise.api.workers.tasks import predict_upload
+from leastwise.api.state import ServerState, state_of
+from leastwise.api.tasks import predict_upload
 from leastwise.errors import TooLarge
 from leastwise.models.options import PredictOptions
 
@@ -22,25 +23,25 @@ _FILES = {name: {"schema": {"type": "string", "format": "binary"}} for name in F
 async def predict(request: Request) -> Response:
     """Predict each row of a table. `Accept` may ask for CSV, Parquet or Arrow."""
     accept = dict(request.scope["headers"]).get(b"accept", b"").decode("latin-1")
-    service, media_type = service_of(request), preferred_type(accept)
+    state, media_type = state_of(request), preferred_type(accept)
     with await receive(request) as upload:
-        result = await _if_small(service, upload, media_type) or await while_connected(
-            request, service.chores.submit(predict_upload, upload, media_type)
+        result = await _if_small(state, upload, media_type) or await while_connected(
+            request, state.chores.submit(predict_upload, upload, media_type)
         )
     metrics.count_rows(result.n_rows, result.rows_outside)
     return result.reply
 
 
-async def _if_small(service: Service, upload: Upload, media_type: str) -> Answer | None:
+async def _if_small(state: ServerState, upload: Upload, media_type: str) -> Answer | None:
     if not upload.is_small:
         return None
     try:
-        with service.small_decoder() as decoder:
+        with state.small_decoder() as decoder:
             submission = decoder.open(upload, PredictOptions)
             if submission.format not in _QUICK_FORMATS:
                 return None
             options = submission.options
-            model = await service.model(options.model_id)
+            model = await state.model(options.model_id)
             table = submission.required_table()
     except TooLarge:
         return None

@@ -2,10 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from leastwise.api.receiving import receive
+from leastwise.api.bodies.receiving import receive
+from leastwise.api.dispatch import while_connected
 from leastwise.api.replies import Evaluation, Inspection, json_reply
-from leastwise.api.service import role_of, service_of, while_connected
-from leastwise.api.workers.tasks import evaluate_upload, inspect_upload
+from leastwise.api.state import role_of, state_of
+from leastwise.api.tasks import evaluate_upload, inspect_upload
 from leastwise.models.options import EvaluateOptions
 
 router = APIRouter(tags=["modelling"])
@@ -14,11 +15,11 @@ router = APIRouter(tags=["modelling"])
 @router.post("/evaluate", response_model=Evaluation)
 async def evaluate(request: Request) -> Response:
     """Score a model on a table that holds the true values."""
-    service = service_of(request)
+    state = state_of(request)
     with await receive(request) as upload:
-        options = service.check_options(upload, EvaluateOptions)
+        options = state.check_options(upload, EvaluateOptions)
         # A source can take as long as a fit, and would hold up large predictions.
-        pool = service.fits if options and options.source else service.chores
+        pool = state.fits if options and options.source else state.chores
         work = pool.submit(evaluate_upload, upload, role_of(request) == "writer")
         return json_reply(await while_connected(request, work))
 
@@ -27,5 +28,5 @@ async def evaluate(request: Request) -> Response:
 async def inspect(request: Request) -> Response:
     """Show how a fit would read each column of a table."""
     with await receive(request) as upload:
-        work = service_of(request).chores.submit(inspect_upload, upload)
+        work = state_of(request).chores.submit(inspect_upload, upload)
         return json_reply(await while_connected(request, work))

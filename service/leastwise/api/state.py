@@ -4,47 +4,45 @@ import asyncio
 import gc
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from uvicorn.config import STARTUP_FAILURE
 
+from leastwise.api import metrics
+from leastwise.api.access_log import AccessLog
+from leastwise.api.bodies.options import read_options
+from leastwise.api.bodies.spool import SMALL_BYTES
+from leastwise.api.bodies.upload import Decoder, Kind, Upload
 from leastwise.api.guard import Role
-from leastwise.api.logs import AccessLog
-from leastwise.api.spool import SMALL_BYTES
-from leastwise.api.upload import Decoder, Kind, Upload
-from leastwise.api.validation import read_options
-from leastwise.api.workers.pool import Pool
 from leastwise.cores import single_threaded_blas
 from leastwise.errors import TooLarge
 from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
 from leastwise.models.warm import warm_up_prediction
 from leastwise.settings import Settings
 from leastwise.store.store import Store
 from leastwise.tables.limits import Limits
+from leastwise.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 # With SMALL_BYTES, these hold work on the event loop to a few milliseconds.
 SMALL_CELLS = 100_000
 _SMALL_COLUMNS = 1000
-_SMALL_MULTIPLY_ADDS = 5_000_000
 _TIDY_SECONDS = 30
 
 
-class Service:
+class ServerState:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings)
         self.access_log = AccessLog()
-        self.fits = Pool("fits", settings, waits_for_memory=True)
+        self.fits = Pool("fits", settings, metrics.WORK, waits_for_memory=True)
         # Large predictions, reports and the like, which must not wait behind a long fit.
-        self.chores = Pool("chores", settings, waits_for_memory=False)
+        self.chores = Pool("chores", settings, metrics.WORK, waits_for_memory=False)
         self.ready = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
         self._small = Limits(
@@ -111,39 +109,11 @@ def _warm_up_here() -> None:
     warm_up_prediction()
 
 
-def service_of(request: Request) -> Service:
-    service: Service = request.scope["service"]
-    return service
+def state_of(request: Request) -> ServerState:
+    state: ServerState = request.scope["server_state"]
+    return state
 
 
 def role_of(request: Request) -> Role:
     role: Role = request.scope["role"]
     return role
-
-
-def is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:
-    """Whether a prediction may run on the event loop."""
-    cost = model.predictor.cost_per_row
-    if options.interval and model.exact_intervals:
-        cost *= cost
-    elif options.explain:
-        cost *= 50  # each contribution is written out, which costs far more than computing it
-    return n_rows * cost <= _SMALL_MULTIPLY_ADDS
-
-
-async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
-    """The result of `work`, which is cancelled if the client leaves. Receive the body first."""
-
-    async def until_gone() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-
-    working, gone = asyncio.ensure_future(work), asyncio.create_task(until_gone())
-    try:
-        await asyncio.wait([working, gone], return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        gone.cancel()

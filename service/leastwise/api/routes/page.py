@@ -28,7 +28,7 @@ _MEDIA_TYPES = {
 }
 _FILES = {
     path.name: path
-    for path in Path(__file__).with_name("static").iterdir()
+    for path in Path(__file__).parent.with_name("static").iterdir()
     if path.suffix in _MEDIA_TYPES
 }
 

@@ -6,11 +6,10 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from leastwise.api import predictions
+from leastwise.api.bodies.spool import size_of
+from leastwise.api.bodies.upload import EXPANSION, Decoder, Upload
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import InspectedColumn, NewModel, present_fields
-from leastwise.api.spool import size_of
-from leastwise.api.upload import EXPANSION, Upload
-from leastwise.api.workers.child import Context
 from leastwise.errors import Invalid, LeastwiseError
 from leastwise.models.coefficients import describes_its_predictor
 from leastwise.models.evaluate import evaluate
@@ -20,23 +19,29 @@ from leastwise.models.model import Model, new_identity, to_json
 from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
 from leastwise.models.predict import predict
 from leastwise.tables.array_tables import table_from_arrays
-from leastwise.tables.limits import as_bytes
+from leastwise.tables.limits import Limits, as_bytes
 from leastwise.tables.table import Table
+from leastwise.workers.child import Context
 
 _BYTES_A_REPLY_CELL = 64  # its array, its text, and the copy that goes to the server
 _EXAMPLES = 3
 
 
+def decoder_of(context: Context) -> Decoder:
+    limits = Limits(context.settings.max_cells, context.settings.max_body_bytes)
+    return context.cleanup.enter_context(Decoder(context.store.disk, limits, context.memory.resize))
+
+
 def fit_upload(context: Context, upload: Upload) -> NewModel:
     start = time.perf_counter()
-    submission = context.decoder.open(upload, FitOptions)
+    submission = decoder_of(context).open(upload, FitOptions)
     options, table = submission.options, submission.table(submission.options.target)
     del submission  # parsed JSON can be several times the size of its table
     return _new_model(fit(table, options, context.supervision(table)), start)
 
 
 def predict_upload(context: Context, upload: Upload, media_type: str) -> predictions.Answer:
-    submission = context.decoder.open(upload, PredictOptions)
+    submission = decoder_of(context).open(upload, PredictOptions)
     options, model = submission.options, context.store.load(submission.options.model_id)
     table = submission.required_table()
     width = 1 + 2 * bool(options.interval) + len(model.features) * options.explain
@@ -45,7 +50,7 @@ def predict_upload(context: Context, upload: Upload, media_type: str) -> predict
 
 
 def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> bytes:
-    submission = context.decoder.open(upload, EvaluateOptions)
+    submission = decoder_of(context).open(upload, EvaluateOptions)
     if submission.options.source is not None and not with_source:
         raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
     options, model = submission.options, context.store.load(submission.options.model_id)
@@ -61,13 +66,13 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
 
 
 def inspect_upload(context: Context, upload: Upload) -> bytes:
-    table = context.decoder.open(upload, Options).required_table()
+    table = decoder_of(context).open(upload, Options).required_table()
     columns = [_inspect_column(table, name) for name in table.names]
     return to_json({"n_rows": table.n_rows, "columns": columns, "warnings": table.notices})
 
 
 def import_upload(context: Context, upload: Upload) -> NewModel:
-    start, content = time.perf_counter(), context.decoder.content(upload)
+    start, content = time.perf_counter(), decoder_of(context).content(upload)
     context.memory.resize(EXPANSION["json"] * size_of(content))
     model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
     _prove_it_predicts(model)

@@ -6,7 +6,7 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from leastwise.api.spool import SMALL_BYTES, Content, Spool
+from leastwise.api.bodies.spool import SMALL_BYTES, Content, Spool
 from leastwise.errors import Invalid, Unreadable
 from leastwise.tables.formats.columnar import open_binary
 

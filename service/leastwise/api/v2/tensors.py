@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 from starlette.responses import Response
 
+from leastwise.api.bodies.upload import JSON
 from leastwise.api.replies import json_reply
-from leastwise.api.upload import JSON
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid, Unreadable, counted, quote
 from leastwise.models.model import to_json

@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
 
-from leastwise.api.forms import Form
-from leastwise.api.spool import SMALL_BYTES, Content, Spool, size_of
-from leastwise.api.validation import Pairs, read_options
+from leastwise.api.bodies.forms import Form
+from leastwise.api.bodies.options import Pairs, read_options
+from leastwise.api.bodies.spool import SMALL_BYTES, Content, Spool, size_of
 from leastwise.arrays import no_budget
 from leastwise.errors import Invalid, UnsupportedFormat
 from leastwise.store.disk import Disk

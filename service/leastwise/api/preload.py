@@ -9,7 +9,7 @@ from importlib import import_module
 
 gc.disable()  # imports make no garbage
 import_module("leastwise.cli")  # each child runs the main script's imports
-import_module("leastwise.api.workers.tasks")
+import_module("leastwise.api.tasks")
 import_module("leastwise.cores").single_threaded_blas()
 import_module("leastwise.models.warm").warm_up()
 gc.freeze()  # so that collections in the children don't copy shared pages

@@ -6,17 +6,17 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from starlette.requests import ClientDisconnect, Request
 
+from leastwise.api.bodies.spool import SMALL_BYTES, Spool, body_too_large
+from leastwise.api.bodies.upload import Upload
 from leastwise.api.refusals import TooSlow
-from leastwise.api.service import service_of
-from leastwise.api.spool import SMALL_BYTES, Spool, body_too_large
-from leastwise.api.upload import Upload
+from leastwise.api.state import state_of
 from leastwise.errors import UnsupportedFormat, quote
 
 
 async def receive(request: Request) -> AbstractContextManager[Upload]:
     """`with await receive(request) as upload:` a large body is a file until the block ends."""
-    service, headers = service_of(request), dict(request.scope["headers"])
-    max_bytes = service.settings.max_body_bytes
+    state, headers = state_of(request), dict(request.scope["headers"])
+    max_bytes = state.settings.max_body_bytes
     if int(headers.get(b"content-length", 0)) > max_bytes:
         raise body_too_large(max_bytes)
     encoding = headers.get(b"content-encoding", b"").decode("latin-1").lower()
@@ -28,11 +28,11 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     chunks, more = await _some_chunks(request)
     if not more and sum(map(len, chunks)) <= min(SMALL_BYTES, max_bytes):
         return nullcontext(Upload(b"".join(chunks), *about))
-    spool = Spool(service.store.disk, max_bytes)
+    spool = Spool(state.store.disk, max_bytes)
     try:
         await asyncio.to_thread(spool.write, *chunks)
         while more:
-            chunks, more = await _next_chunks(request, service.settings.max_stall_seconds)
+            chunks, more = await _next_chunks(request, state.settings.max_stall_seconds)
             await asyncio.to_thread(spool.write, *chunks)
     except BaseException:
         _close_later(spool)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from leastwise.api import metrics
-from leastwise.api.refusals import QueueFull
-from leastwise.api.workers import child
-from leastwise.errors import TooLarge
+from prometheus_client import Gauge
+
+from leastwise.errors import LeastwiseError, TooLarge
 from leastwise.settings import MB, Settings
+from leastwise.workers import child
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,10 @@ Arguments = ParamSpec("Arguments")
 
 _TASKS_A_PROCESS = 500  # its heap fragments slowly, and a new one is a fork away
 _FORK_SERVER = multiprocessing.get_context("forkserver")
+
+
+class QueueFull(LeastwiseError):
+    """Too much work is waiting already."""
 
 
 @dataclass(eq=False)
@@ -53,11 +57,11 @@ class Worker:
             raise
         return cls(process, reader, writer, progress)
 
-    async def ask(self, message: bytes) -> child.Outcome:
+    async def ask(self, message: bytes) -> child.TaskResult:
         try:
             self.writer.writelines([child.LENGTH.pack(len(message)), message])
             (length,) = child.LENGTH.unpack(await self.reader.readexactly(child.LENGTH.size))
-            outcome: child.Outcome = pickle.loads(await self.reader.readexactly(length))
+            outcome: child.TaskResult = pickle.loads(await self.reader.readexactly(length))
         except (asyncio.IncompleteReadError, ConnectionError):
             log.error("worker process %s ended while at work", self.process.pid)
             raise TooLarge(child.OUT_OF_MEMORY) from None
@@ -85,14 +89,15 @@ class Work(Generic[Result]):
 
 
 class Pool:
-    def __init__(self, name: str, settings: Settings, waits_for_memory: bool) -> None:
+    def __init__(self, name: str, settings: Settings, gauge: Gauge, waits_for_memory: bool) -> None:
+        """`gauge` counts the tasks, by the labels `name` and "queued" or "running"."""
         self._settings = settings
         self._waits_for_memory = waits_for_memory
         self._turns = asyncio.Semaphore(settings.concurrent_fits)
         self._idle: list[Worker] = []
         self._admitted: set[asyncio.Task[Any]] = set()
-        self._queued = metrics.WORK.labels(name, "queued")
-        self._running = metrics.WORK.labels(name, "running")
+        self._queued = gauge.labels(name, "queued")
+        self._running = gauge.labels(name, "running")
 
     async def start(self) -> None:
         """Have one process ready. The rest start when they are needed."""
@@ -143,7 +148,7 @@ class Pool:
             raise outcome.error
         return outcome.result
 
-    async def _ask(self, worker: Worker, message: bytes) -> child.Outcome:
+    async def _ask(self, worker: Worker, message: bytes) -> child.TaskResult:
         seconds, reusable = self._settings.max_fit_seconds, False
         worker.progress.value = 0
         try:

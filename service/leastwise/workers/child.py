@@ -6,21 +6,19 @@ import pickle
 import signal
 import socket
 import struct
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leastwise.api import logs
-from leastwise.api.upload import Decoder
-from leastwise.api.workers.lifetime import end_with_parent
-from leastwise.api.workers.memory import Reservation
+from leastwise import logs
 from leastwise.errors import LeastwiseError, TooLarge
 from leastwise.models.supervision import Supervision
 from leastwise.settings import MB, Settings
 from leastwise.store.store import Store
-from leastwise.tables.limits import Limits
 from leastwise.tables.table import Table
+from leastwise.workers.budget import Reservation
+from leastwise.workers.lifetime import end_with_parent
 
 LENGTH = struct.Struct("Q")  # before each message
 OUT_OF_MEMORY = (
@@ -32,7 +30,7 @@ _CACHE_MB = 32
 _RETIRE_ABOVE = 256 * MB  # allocators keep what they have freed, and a new process is cheap
 
 
-class Outcome(NamedTuple):
+class TaskResult(NamedTuple):
     result: Any
     error: Exception | None
     retire: bool
@@ -44,7 +42,7 @@ class Context:
 
     settings: Settings
     store: Store
-    decoder: Decoder
+    cleanup: ExitStack  # closed when the task ends
     memory: Reservation
     progress: ctypes.c_double
 
@@ -76,15 +74,14 @@ def serve(
     with suppress(OSError):  # if memory runs out, Linux should end this rather than the server
         Path("/proc/self/oom_score_adj").write_text("1000")
     store = Store(settings.model_copy(update={"cache_mb": min(settings.cache_mb, _CACHE_MB)}))
-    limits = Limits(settings.max_cells, settings.max_body_bytes)
     # Waiting counts towards the time limit, and should end in a refusal that invites a retry.
     patience = settings.max_fit_seconds / 2 * waits_for_memory
     with suppress(ConnectionError), channel.makefile("rb") as incoming:
         while header := incoming.read(LENGTH.size):
             message = incoming.read(*LENGTH.unpack(header))
             memory = Reservation(store.disk, settings.max_memory_mb, patience)
-            with Decoder(store.disk, limits, memory.resize) as decoder:
-                reply = _attempt(message, Context(settings, store, decoder, memory, progress))
+            with ExitStack() as cleanup:
+                reply = _attempt(message, Context(settings, store, cleanup, memory, progress))
             memory.release()
             channel.sendall(LENGTH.pack(len(reply)))
             channel.sendall(reply)
@@ -94,11 +91,11 @@ def _attempt(message: bytes, context: Context) -> bytes:
     try:
         task, arguments = pickle.loads(message)
         result = task(context, *arguments)
-        return pickle.dumps(Outcome(result, None, context.memory.peak > _RETIRE_ABOVE))
+        return pickle.dumps(TaskResult(result, None, context.memory.peak > _RETIRE_ABOVE))
     except LeastwiseError as error:
-        outcome = Outcome(None, error, context.memory.peak > _RETIRE_ABOVE)
+        outcome = TaskResult(None, error, context.memory.peak > _RETIRE_ABOVE)
     except MemoryError:
-        outcome = Outcome(None, TooLarge(OUT_OF_MEMORY), True)
+        outcome = TaskResult(None, TooLarge(OUT_OF_MEMORY), True)
     except BaseException as error:  # a panic in a Rust library is not an Exception
-        outcome = Outcome(None, logs.Bug(logs.describe_bug(error, context.settings.debug)), True)
+        outcome = TaskResult(None, logs.Bug(logs.describe_bug(error, context.settings.debug)), True)
     return pickle.dumps(outcome)

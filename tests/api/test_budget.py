@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from leastwise.api.workers.memory import Reservation
 from leastwise.errors import TooLarge, Unavailable
 from leastwise.settings import MB
 from leastwise.store.disk import Disk
+from leastwise.workers.budget import Reservation
 from tests.service import until
 
 

@@ -16,29 +16,29 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from leastwise.api import metrics
 from leastwise.api.guard import Guard
 from leastwise.api.problems import problem_reply
-from leastwise.api.service import Service
+from leastwise.api.state import ServerState
 
 _METHODS = frozenset(HTTPMethod.__members__)
 _PLAIN_ID = re.compile(rb"[\w.:-]{1,64}")
 
 
-class Gateway:
+class Middleware:
     """Routes of `direct` routers skip FastAPI's layers, which cost more than a small prediction.
 
     Their endpoints take only the request, and return a Response.
     """
 
-    def __init__(self, api: ASGIApp, service: Service, direct: Iterable[APIRouter]) -> None:
+    def __init__(self, api: ASGIApp, state: ServerState, direct: Iterable[APIRouter]) -> None:
         self._api = api
-        self._service = service
-        self._guard = Guard(service.settings)
+        self._state = state
+        self._guard = Guard(state.settings)
         self._direct = [
             route for router in direct for route in router.routes if isinstance(route, APIRoute)
         ]
         self._ids = map(f"{secrets.token_hex(4)}-{{:x}}".format, itertools.count(1))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["service"] = service = self._service
+        scope["server_state"] = state = self._state
         if scope["type"] != "http":
             return await self._api(scope, receive, send)
         start, status = perf_counter(), 0
@@ -67,7 +67,7 @@ class Gateway:
             else:
                 await self._api(scope, receive, send_with_id)
         except (Exception, asyncio.CancelledError) as error:
-            reply = problem_reply(error, path, request_id, service.settings.debug)
+            reply = problem_reply(error, path, request_id, state.settings.debug)
             if not status:
                 await reply(scope, receive, send_with_id)
 
@@ -75,8 +75,8 @@ class Gateway:
         route = getattr(scope.get("route"), "path", "other")
         method = method if method in _METHODS else "other"
         metrics.count_request(method, route, status, seconds)
-        if service.settings.access_log:
-            service.access_log.add(request_id, method, route, status, seconds)
+        if state.settings.access_log:
+            state.access_log.add(request_id, method, route, status, seconds)
         return None
 
     def _match_direct(self, scope: Scope) -> bool:

@@ -1,6 +1,6 @@
 """The Open Inference Protocol. A model's name is an id or an alias, and its version is an id.
 
-Endpoints take only the request, so that the gateway can serve them directly.
+Endpoints take only the request, so that the middleware can serve them directly.
 """
 
 import re
@@ -12,13 +12,17 @@ from pydantic import Field
 
 from leastwise import __version__
 from leastwise.api import metrics
+from leastwise.api.bodies.options import read_options
+from leastwise.api.bodies.receiving import receive
+from leastwise.api.bodies.spool import size_of
+from leastwise.api.bodies.upload import EXPANSION, Decoder, Upload
+from leastwise.api.dispatch import is_small_work, while_connected
 from leastwise.api.predictions import Answer
-from leastwise.api.receiving import receive
 from leastwise.api.replies import Reply, json_reply, present_fields
 from leastwise.api.routes import health
-from leastwise.api.service import Service, is_small_work, service_of, while_connected
-from leastwise.api.spool import size_of
-from leastwise.api.tensors import (
+from leastwise.api.state import ServerState, state_of
+from leastwise.api.tasks import decoder_of
+from leastwise.api.v2.tensors import (
     JSON_LENGTH,
     Message,
     describe_messages,
@@ -26,9 +30,6 @@ from leastwise.api.tensors import (
     table_of,
     write_message,
 )
-from leastwise.api.upload import EXPANSION, Decoder, Upload
-from leastwise.api.validation import read_options
-from leastwise.api.workers.child import Context
 from leastwise.errors import NotFound, TooLarge, quote
 from leastwise.models.model import Model
 from leastwise.models.options import PredictOptions
@@ -36,6 +37,7 @@ from leastwise.models.predict import predict
 from leastwise.store.models import is_id
 from leastwise.tables.limits import as_bytes
 from leastwise.tables.table import Table
+from leastwise.workers.child import Context
 
 router = APIRouter(prefix="/v2", tags=["inference protocol"])
 
@@ -118,12 +120,12 @@ def _of_a_model(
 @_of_a_model("POST", "/infer", InferenceReply, **describe_messages())
 async def infer(request: Request) -> Response:
     """Predict from one [n, p] tensor, or from a tensor for each column."""
-    service, json_length = service_of(request), request.headers.get(JSON_LENGTH)
+    state, json_length = state_of(request), request.headers.get(JSON_LENGTH)
     name, request_id = request.path_params["name"], request.scope["request_id"]
     with await receive(request) as upload:
         call = _Call(upload, json_length, name, _reference(request), request_id)
-        result = await _if_small(service, call) or await while_connected(
-            request, service.chores.submit(_in_worker, call)
+        result = await _if_small(state, call) or await while_connected(
+            request, state.chores.submit(_in_worker, call)
         )
     metrics.count_rows(result.n_rows, result.rows_outside)
     return result.reply
@@ -139,7 +141,7 @@ async def server_metadata(request: Request) -> Response:
 @router.get("/health/live", response_model=ServerHealth)
 async def server_live(request: Request) -> Response:
     """Whether the process answers."""
-    return json_reply({"live": True, "ready": service_of(request).ready.is_set()})
+    return json_reply({"live": True, "ready": state_of(request).ready.is_set()})
 
 
 @router.get("/health/ready", response_model=ServerHealth)
@@ -152,7 +154,7 @@ async def server_ready(request: Request) -> Response:
 @_of_a_model("GET", "", ModelMetadata)
 async def model_metadata(request: Request) -> Response:
     """The model's columns, in the order that one [n, p] tensor must have them."""
-    model = await service_of(request).model(_reference(request))
+    model = await state_of(request).model(_reference(request))
     inputs = [_column(f.name, "FP64" if f.type == "number" else "BYTES") for f in model.features]
     fields = {"name": request.path_params["name"], "versions": [model.id], "platform": "leastwise"}
     return json_reply(fields | {"inputs": inputs, "outputs": [_column("predictions", "FP64")]})
@@ -161,7 +163,7 @@ async def model_metadata(request: Request) -> Response:
 @_of_a_model("GET", "/ready", ModelReadiness)
 async def model_ready(request: Request) -> Response:
     """Whether the model exists. Asking also loads it."""
-    await service_of(request).model(_reference(request))
+    await state_of(request).model(_reference(request))
     return json_reply({"name": request.path_params["name"], "ready": True})
 
 
@@ -175,7 +177,7 @@ def _reference(request: Request) -> str:
     version: str | None = request.path_params.get("version")
     if version is None:
         return name
-    aliases = service_of(request).store.aliases
+    aliases = state_of(request).store.aliases
     ids = [name] if is_id(name) else [move.model_id for move in aliases.get(name).history]
     if version not in ids:
         raise NotFound(
@@ -223,12 +225,12 @@ class _Call(NamedTuple):
         return Answer(reply, table.n_rows, result.rows_outside)
 
 
-async def _if_small(service: Service, call: _Call) -> Answer | None:
+async def _if_small(state: ServerState, call: _Call) -> Answer | None:
     if not call.upload.is_small:
         return None
-    model = await service.model(call.reference)
+    model = await state.model(call.reference)
     try:
-        with service.small_decoder() as decoder:
+        with state.small_decoder() as decoder:
             message, table, options = call.read(decoder, model)
     except TooLarge:
         return None
@@ -238,7 +240,7 @@ async def _if_small(service: Service, call: _Call) -> Answer | None:
 
 def _in_worker(context: Context, call: _Call) -> Answer:
     model = context.store.load(call.reference)
-    message, table, options = call.read(context.decoder, model)
+    message, table, options = call.read(decoder_of(context), model)
     held = len(message.binary) + _BYTES_A_ROW * table.n_rows
     context.supervision(table).reserve_memory(held)
     return call.answer(model, message, table, options)

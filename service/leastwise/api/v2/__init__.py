@@ -1,0 +1,1 @@
+"""The Open Inference Protocol, which KServe, Triton and MLServer clients speak."""
