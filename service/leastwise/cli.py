@@ -23,6 +23,8 @@ def main() -> None:
     # For worker processes: page faults on fresh memory are a sixth of a large fit, so use huge
     # pages, and let malloc keep the blocks that a pass frees and needs again.
     os.environ.setdefault("GLIBC_TUNABLES", _MALLOC_SETTINGS)
+    # What polars has freed must leave the process, or it would count against the memory limit.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     flags = vars(_parser().parse_args())
     flags.pop("command")(**flags)
 

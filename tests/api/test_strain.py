@@ -1,12 +1,8 @@
-"""Small requests that unpack to a great deal, and a data folder that is not as it was left."""
+"""Odd requests, and a data folder that is not as it was left."""
 
-import io
 import os
 import socket
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from leastwise.store.disk import CannotWrite, Disk
@@ -14,41 +10,14 @@ from leastwise.store.jobs import Jobs
 from leastwise.tables.formats.fast_json import parse_numeric_body
 from tests.service import Service, expect, refusal, until
 
-PARQUET, ARROW = "application/vnd.apache.parquet", "application/vnd.apache.arrow.stream"
 LINE = {"X": [[1], [2], [4]], "y": [1, 2, 3]}
 WRITE, READ = "w" * 32, "r" * 32
 
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    limits = {"max_memory_mb": 100, "max_body_mb": 20}
-    with Service(tmp_path_factory.mktemp("data"), api_key=WRITE, read_key=READ, **limits) as api:
+    with Service(tmp_path_factory.mktemp("data"), api_key=WRITE, read_key=READ) as api:
         yield api
-
-
-def saved(table, media_type):
-    file = io.BytesIO()
-    if media_type == PARQUET:
-        pq.write_table(table, file, compression="zstd")
-    else:
-        with pa.ipc.new_stream(file, table.schema) as writer:
-            writer.write(table)
-    return file.getvalue()
-
-
-@pytest.mark.parametrize("media_type", [PARQUET, ARROW])
-def test_a_long_text_in_a_dictionary_counts_for_every_row(small, media_type):
-    text = pa.DictionaryArray.from_arrays(np.zeros(2000, np.int32), ["x" * 100_000])
-    content = saved(pa.table({"x0": np.ones(2000), "note": text}), media_type)
-    reply = small.send(
-        "/predict", content, media_type, model_id=small.fit(**LINE)["id"], keep="note"
-    )
-    assert "LEASTWISE_MAX_BODY_MB" in refusal(reply, 413)
-
-
-def test_memory_is_reserved_for_what_a_file_unpacks_to(small):
-    content = saved(pa.table(dict.fromkeys("abcdefgh", np.zeros(1_000_000))), PARQUET)
-    assert "LEASTWISE_MAX_MEMORY_MB" in refusal(small.send("/inspect", content, PARQUET), 413)
 
 
 def test_a_stalled_upload_is_ended_and_its_file_removed(tmp_path):

@@ -18,6 +18,7 @@ from leastwise.api.spec import describe
 from leastwise.api.state import ServerState
 from leastwise.api.v2 import routes as v2
 from leastwise.settings import Settings
+from leastwise.workers.forks import ForkServer
 
 # These are served by the middleware itself: see `Middleware`. They are included below too.
 DIRECT_ROUTERS = [predict.router, v2.router]
@@ -50,8 +51,8 @@ def create_api(**options: Any) -> FastAPI:
     return api
 
 
-def create_app(settings: Settings) -> ASGIApp:
-    state = ServerState(settings)
+def create_app(settings: Settings, forks: ForkServer) -> ASGIApp:
+    state = ServerState(settings, forks)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+import psutil
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -13,7 +14,7 @@ from prometheus_client import (
     multiprocess,
 )
 
-from leastwise.workers.lifetime import is_alive
+from leastwise.api import metrics_folder
 
 _registry = CollectorRegistry()
 
@@ -64,10 +65,10 @@ def count_rows(predicted: int, outside: int) -> None:
 
 def exposition() -> bytes:
     """With several server processes, the sum over all of them."""
-    if not (shared := os.environ.get("PROMETHEUS_MULTIPROC_DIR")):
+    if not (shared := os.environ.get(metrics_folder.VARIABLE)):
         return generate_latest(_registry)
     for path in Path(shared).glob("gauge_livesum_*.db"):
-        if not is_alive(int(path.stem.rpartition("_")[2])):
+        if not psutil.pid_exists(int(path.stem.rpartition("_")[2])):
             path.unlink(missing_ok=True)
     return generate_latest(multiprocess.MultiProcessCollector(None))  # type: ignore[no-untyped-call]
 

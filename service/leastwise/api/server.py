@@ -2,28 +2,25 @@
 
 import gc
 import multiprocessing
-import multiprocessing.forkserver
 import os
 import signal
 import sys
-import tempfile
-from contextlib import ExitStack
+import threading
+from contextlib import nullcontext
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from leastwise import logs
+from leastwise.api.metrics_folder import shared_metrics
 from leastwise.settings import Settings
-from leastwise.workers.lifetime import end_with_parent
+from leastwise.workers.forks import ForkServer
 
 
 def run(settings: Settings) -> None:
     logs.configure()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again after draining
-    with ExitStack() as stack:
-        if settings.workers > 1:
-            shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="leastwise-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+    with shared_metrics() if settings.workers > 1 else nullcontext():
         uvicorn.run(
             f"{__name__}:{load_app.__name__}",
             factory=True,
@@ -44,12 +41,22 @@ def run(settings: Settings) -> None:
 
 def load_app() -> ASGIApp:
     """Called in each server process."""
-    multiprocessing.set_forkserver_preload(["leastwise.api.preload"])
-    multiprocessing.forkserver.ensure_running()
+    forks = ForkServer("leastwise.api.preload")
     logs.configure()
-    end_with_parent(signal.SIGTERM)
+    _drain_when_parent_ends()
     gc.disable()  # imports make no garbage; the service turns it on again once it is warm
 
     from leastwise.api.app import create_app
 
-    return create_app(Settings())
+    return create_app(Settings(), forks)
+
+
+def _drain_when_parent_ends() -> None:
+    """With several server processes, none outlives their supervisor, even if that is killed."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=watch, daemon=True).start()

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from starlette.requests import Request
-from uvicorn.config import STARTUP_FAILURE
 
 from leastwise.api import metrics
 from leastwise.api.access_log import AccessLog
@@ -24,6 +23,7 @@ from leastwise.models.warm import warm_up_prediction
 from leastwise.settings import Settings
 from leastwise.store.store import Store
 from leastwise.tables.limits import Limits
+from leastwise.workers.forks import ForkServer
 from leastwise.workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -33,17 +33,19 @@ log = logging.getLogger(__name__)
 SMALL_CELLS = 100_000
 _SMALL_COLUMNS = 1000
 _TIDY_SECONDS = 30
+_COULD_NOT_START = 3  # the exit status after which uvicorn starts no other process
 
 
 class ServerState:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, forks: ForkServer) -> None:
+        self._forks = forks
         self.settings = settings
         self.store = Store(settings)
         self.access_log = AccessLog()
-        self.fits = Pool("fits", settings, metrics.WORK, waits_for_memory=True)
+        self.fits = Pool("fits", settings, forks, metrics.WORK, waits_for_memory=True)
         # Large predictions, reports and the like, which must not wait behind a long fit.
-        self.chores = Pool("chores", settings, metrics.WORK, waits_for_memory=False)
-        self.ready = asyncio.Event()
+        self.chores = Pool("chores", settings, forks, metrics.WORK, waits_for_memory=False)
+        self._is_warm = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
         self._small = Limits(
             min(SMALL_CELLS, settings.max_cells),
@@ -51,10 +53,15 @@ class ServerState:
             _SMALL_COLUMNS,
         )
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether a fit would start at once."""
+        return self._is_warm.is_set() and self._forks.is_ready
+
     async def model(self, reference: str) -> Model:
         """By id or alias, and ready to predict on the event loop."""
-        if not self.ready.is_set():
-            await self.ready.wait()
+        if not self._is_warm.is_set():
+            await self._is_warm.wait()
         return self.store.loaded(reference) or await asyncio.to_thread(self.store.load, reference)
 
     def small_decoder(self) -> Decoder:
@@ -75,7 +82,7 @@ class ServerState:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        background = [asyncio.create_task(self._warm_up()), asyncio.create_task(self._keep_tidy())]
+        background = [asyncio.create_task(self._start()), asyncio.create_task(self._keep_tidy())]
         yield
         if self._jobs:
             await asyncio.wait(self._jobs, timeout=self.settings.drain_seconds)
@@ -85,18 +92,24 @@ class ServerState:
         await asyncio.wait(unfinished)
         self.fits.close()
         self.chores.close()
+        self._forks.close()
         self.access_log.flush()
 
-    async def _warm_up(self) -> None:
+    async def _start(self) -> None:
         try:
-            await asyncio.gather(asyncio.to_thread(_warm_up_here), self.fits.start())
+            await asyncio.gather(asyncio.to_thread(_warm_up_here), self._start_workers())
         except Exception:
             log.exception("could not start")
-            os._exit(STARTUP_FAILURE)  # which also stops uvicorn from starting another process
+            os._exit(_COULD_NOT_START)
         gc.freeze()  # a full collection would otherwise walk every imported object
         gc.enable()
-        self.ready.set()
+        self._is_warm.set()
         log.info("ready, with models in %s", self.store.disk.root)
+        await self._forks.keep_running()
+
+    async def _start_workers(self) -> None:
+        await self._forks.until_ready()
+        await self.fits.start()
 
     async def _keep_tidy(self) -> None:
         while True:

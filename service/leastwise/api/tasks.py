@@ -6,8 +6,7 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from leastwise.api import predictions
-from leastwise.api.bodies.spool import size_of
-from leastwise.api.bodies.upload import EXPANSION, Decoder, Upload
+from leastwise.api.bodies.upload import Decoder, Upload
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import InspectedColumn, NewModel, present_fields
 from leastwise.errors import Invalid, LeastwiseError
@@ -23,13 +22,12 @@ from leastwise.tables.limits import Limits, as_bytes
 from leastwise.tables.table import Table
 from leastwise.workers.child import Context
 
-_BYTES_A_REPLY_CELL = 64  # its array, its text, and the copy that goes to the server
 _EXAMPLES = 3
 
 
 def decoder_of(context: Context) -> Decoder:
     limits = Limits(context.settings.max_cells, context.settings.max_body_bytes)
-    return context.cleanup.enter_context(Decoder(context.store.disk, limits, context.memory.resize))
+    return context.cleanup.enter_context(Decoder(context.store.disk, limits))
 
 
 def fit_upload(context: Context, upload: Upload) -> NewModel:
@@ -44,8 +42,6 @@ def predict_upload(context: Context, upload: Upload, media_type: str) -> predict
     submission = decoder_of(context).open(upload, PredictOptions)
     options, model = submission.options, context.store.load(submission.options.model_id)
     table = submission.required_table()
-    width = 1 + 2 * bool(options.interval) + len(model.features) * options.explain
-    context.supervision(table).reserve_memory(_BYTES_A_REPLY_CELL * table.n_rows * width)
     return predictions.answer(model, table, options, media_type)
 
 
@@ -73,7 +69,6 @@ def inspect_upload(context: Context, upload: Upload) -> bytes:
 
 def import_upload(context: Context, upload: Upload) -> NewModel:
     start, content = time.perf_counter(), decoder_of(context).content(upload)
-    context.memory.resize(EXPANSION["json"] * size_of(content))
     model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
     _prove_it_predicts(model)
     if not describes_its_predictor(model):

@@ -1,39 +1,58 @@
 """The life of a worker process: receive a task, run it, send what came of it."""
 
-import ctypes
 import os
 import pickle
+import select
 import signal
 import socket
-import struct
+import threading
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from leastwise import logs
-from leastwise.errors import LeastwiseError, TooLarge
+from leastwise.errors import LeastwiseError
 from leastwise.models.supervision import Supervision
-from leastwise.settings import MB, Settings
+from leastwise.settings import Settings
 from leastwise.store.store import Store
 from leastwise.tables.table import Table
-from leastwise.workers.budget import Reservation
-from leastwise.workers.lifetime import end_with_parent
+from leastwise.workers.budget import NEGLIGIBLE_BYTES, OutOfMemory, check_plan
+from leastwise.workers.messages import LENGTH, MemoryPlan, Progress, TaskResult
 
-LENGTH = struct.Struct("Q")  # before each message
-OUT_OF_MEMORY = (
-    "The process that did this work ended, most likely for lack of memory. Use fewer rows, "
-    "columns or terms, or give the service more memory; LEASTWISE_MAX_MEMORY_MB should be below "
-    "what it has."
-)
 _CACHE_MB = 32
-_RETIRE_ABOVE = 256 * MB  # allocators keep what they have freed, and a new process is cheap
+# Progress is sent when it has moved this far, or when this long has passed.
+_PROGRESS_STEP, _PROGRESS_SECONDS = 0.1, 0.1
 
 
-class TaskResult(NamedTuple):
-    result: Any
-    error: Exception | None
-    retire: bool
+class _Channel:
+    """The socket to the server process. Any thread may send."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._incoming = connection.makefile("rb")
+        self._sending = threading.Lock()
+        self._last_progress = (0.0, 0.0)
+
+    def receive(self) -> bytes:
+        if not (header := self._incoming.read(LENGTH.size)):
+            raise ConnectionError
+        return self._incoming.read(*LENGTH.unpack(header))
+
+    def send(self, message: Any) -> None:
+        self.send_pickled(pickle.dumps(message))
+
+    def send_pickled(self, message: bytes) -> None:
+        with self._sending:
+            self._connection.sendall(LENGTH.pack(len(message)))
+            self._connection.sendall(message)
+
+    def send_progress(self, share: float) -> None:
+        (sent, when), now = self._last_progress, time.monotonic()
+        if share - sent >= _PROGRESS_STEP or now - when >= _PROGRESS_SECONDS:
+            self._last_progress = share, now
+            self.send(Progress(float(share)))
 
 
 @dataclass(frozen=True)
@@ -43,20 +62,20 @@ class Context:
     settings: Settings
     store: Store
     cleanup: ExitStack  # closed when the task ends
-    memory: Reservation
-    progress: ctypes.c_double
+    _channel: _Channel
 
     def supervision(self, table: Table | None) -> Supervision:
         """For work on `table`, whose own memory counts too."""
         held = 8 * table.n_rows * len(table.names) if table is not None else 0
-        for_reading = self.memory.size  # what reading took is seldom given back to the system
 
         def reserve_memory(size: int) -> None:
-            self.memory.resize(max(for_reading, held + size))
+            check_plan(held + size, self.settings.max_memory_mb)
+            if held + size > NEGLIGIBLE_BYTES:
+                self._channel.send(MemoryPlan(int(held + size)))
+                self._channel.receive()
 
-        reserve_memory(0)
         return Supervision(
-            progress=lambda share: setattr(self.progress, "value", share),
+            progress=self._channel.send_progress,
             reserve_memory=reserve_memory,
             max_terms=self.settings.max_terms,
             max_cells=self.settings.max_cells,
@@ -65,37 +84,41 @@ class Context:
         )
 
 
-def serve(
-    channel: socket.socket, progress: ctypes.c_double, settings: Settings, waits_for_memory: bool
-) -> None:
-    end_with_parent(signal.SIGKILL)
+def serve(connection: socket.socket) -> None:
+    """Say which process this is, learn the settings, and run tasks until the socket closes."""
+    threading.Thread(target=_end_when_closed, args=[connection], daemon=True).start()
     logs.configure()
     os.nice(5)  # small predictions come first
     with suppress(OSError):  # if memory runs out, Linux should end this rather than the server
         Path("/proc/self/oom_score_adj").write_text("1000")
+    channel = _Channel(connection)
+    channel.send(os.getpid())
+    settings: Settings = pickle.loads(channel.receive())
     store = Store(settings.model_copy(update={"cache_mb": min(settings.cache_mb, _CACHE_MB)}))
-    # Waiting counts towards the time limit, and should end in a refusal that invites a retry.
-    patience = settings.max_fit_seconds / 2 * waits_for_memory
-    with suppress(ConnectionError), channel.makefile("rb") as incoming:
-        while header := incoming.read(LENGTH.size):
-            message = incoming.read(*LENGTH.unpack(header))
-            memory = Reservation(store.disk, settings.max_memory_mb, patience)
-            with ExitStack() as cleanup:
-                reply = _attempt(message, Context(settings, store, cleanup, memory, progress))
-            memory.release()
-            channel.sendall(LENGTH.pack(len(reply)))
-            channel.sendall(reply)
+    while True:
+        channel.send_pickled(
+            _attempt(channel.receive(), Context(settings, store, ExitStack(), channel))
+        )
+
+
+def _end_when_closed(connection: socket.socket) -> None:
+    """So that no work outlives a server process that was killed."""
+    closing = select.poll()
+    closing.register(connection, select.POLLHUP)
+    closing.poll()
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _attempt(message: bytes, context: Context) -> bytes:
+    failure: Exception
     try:
-        task, arguments = pickle.loads(message)
-        result = task(context, *arguments)
-        return pickle.dumps(TaskResult(result, None, context.memory.peak > _RETIRE_ABOVE))
+        with context.cleanup:
+            task, arguments = pickle.loads(message)
+            return pickle.dumps(TaskResult(task(context, *arguments)))
     except LeastwiseError as error:
-        outcome = TaskResult(None, error, context.memory.peak > _RETIRE_ABOVE)
+        failure = error.with_traceback(None)  # whose frames hold the task's memory
     except MemoryError:
-        outcome = TaskResult(None, TooLarge(OUT_OF_MEMORY), True)
+        failure = OutOfMemory.at_limit(context.settings.max_memory_mb)
     except BaseException as error:  # a panic in a Rust library is not an Exception
-        outcome = TaskResult(None, logs.Bug(logs.describe_bug(error, context.settings.debug)), True)
-    return pickle.dumps(outcome)
+        failure = logs.Bug(logs.describe_bug(error, context.settings.debug))
+    return pickle.dumps(TaskResult(None, failure))

@@ -1,8 +1,7 @@
 """From a request's body, in any of its forms, to options and a table."""
 
 import codecs
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self, TypeVar
 from urllib.parse import parse_qsl
 
@@ -11,7 +10,6 @@ from python_multipart.multipart import parse_options_header
 from leastwise.api.bodies.forms import Form
 from leastwise.api.bodies.options import Pairs, read_options
 from leastwise.api.bodies.spool import SMALL_BYTES, Content, Spool, size_of
-from leastwise.arrays import no_budget
 from leastwise.errors import Invalid, UnsupportedFormat
 from leastwise.store.disk import Disk
 from leastwise.tables.formats.columnar import open_binary
@@ -27,9 +25,6 @@ JSON = "application/json"
 FORM = "multipart/form-data"
 _CURLS_DEFAULT = "application/x-www-form-urlencoded"
 _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
-# Peak memory while a table is read, for each byte of it.
-EXPANSION = {"json": 7, "jsonl": 7, "xlsx": 30, "parquet": 4, "arrow": 2}
-_TEXT_EXPANSION = 3
 
 
 class Upload(NamedTuple):
@@ -70,11 +65,8 @@ class _File(NamedTuple):
 class Decoder:
     """Opens uploads within limits. What it gives lasts until the `with` block ends."""
 
-    def __init__(
-        self, disk: Disk, limits: Limits, reserve_memory: Callable[[int], None] = no_budget
-    ) -> None:
+    def __init__(self, disk: Disk, limits: Limits) -> None:
         self.limits = limits
-        self.reserve_memory = reserve_memory
         self._disk = disk
         self._spools: list[Spool] = []
 
@@ -107,7 +99,6 @@ class Decoder:
             file = _File(form.spool.content, form.content_type, form.filename)
             source = file if form.has_table else None
         elif _is_json_body(content, media_type, pairs):
-            self.reserve_memory(EXPANSION["json"] * size_of(content))
             source = read_json_body(content, self.limits.max_cells)
         else:
             source = _File(content, upload.content_type, None)
@@ -136,16 +127,7 @@ class Submission(Generic[Kind]):
         source, limits = self._source, self._decoder.limits
         if not isinstance(source, _File):
             return source.table(self.options, target) if source else None
-        form, reserved = self.format, 0
-
-        def reserve_more(size: int) -> None:
-            nonlocal reserved
-            if size > reserved:
-                self._decoder.reserve_memory(reserved := size)
-
-        reserve_more(EXPANSION.get(form, _TEXT_EXPANSION) * size_of(source.content))
-        limits = replace(limits, reserve_memory=reserve_more)
-        return read_table(source.content, form, self.options, limits, source.charset)
+        return read_table(source.content, self.format, self.options, limits, source.charset)
 
     def required_table(self) -> Table:
         if (table := self.table()) is None:

@@ -27,7 +27,7 @@ async def live() -> Response:
 @router.get("/health/ready", response_model=Health)
 async def ready(request: Request) -> Response:
     """Whether a fit would start without waiting for compilation."""
-    if not state_of(request).ready.is_set():
+    if not state_of(request).is_ready:
         raise Unavailable("The service is starting. The first start also compiles the solvers.")
     return await live()
 

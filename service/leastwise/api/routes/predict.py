@@ -15,7 +15,7 @@ from leastwise.models.options import PredictOptions
 
 router = APIRouter(tags=["modelling"])
 
-_QUICK_FORMATS = ("json", "csv", "tsv", "arrow", "jsonl")
+_QUICK_FORMATS = ("json", "csv", "tsv", "jsonl")
 _FILES = {name: {"schema": {"type": "string", "format": "binary"}} for name in FILE_FORMATS}
 
 

@@ -14,8 +14,7 @@ from leastwise import __version__
 from leastwise.api import metrics
 from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.receiving import receive
-from leastwise.api.bodies.spool import size_of
-from leastwise.api.bodies.upload import EXPANSION, Decoder, Upload
+from leastwise.api.bodies.upload import Decoder, Upload
 from leastwise.api.dispatch import is_small_work, while_connected
 from leastwise.api.predictions import Answer
 from leastwise.api.replies import Reply, json_reply, present_fields
@@ -45,7 +44,6 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 # Other parameters are ignored, because clients add their own.
 _OPTIONS = ("unseen", "interval", "interval_type")
-_BYTES_A_ROW = 200  # of a reply with intervals, in JSON
 _PATH_PARAMETERS = {"name": "A model's id, or an alias.", "version": "An id that the name has had."}
 
 
@@ -141,7 +139,7 @@ async def server_metadata(request: Request) -> Response:
 @router.get("/health/live", response_model=ServerHealth)
 async def server_live(request: Request) -> Response:
     """Whether the process answers."""
-    return json_reply({"live": True, "ready": state_of(request).ready.is_set()})
+    return json_reply({"live": True, "ready": state_of(request).is_ready})
 
 
 @router.get("/health/ready", response_model=ServerHealth)
@@ -198,7 +196,6 @@ class _Call(NamedTuple):
 
     def read(self, decoder: Decoder, model: Model) -> tuple[Message, Table, PredictOptions]:
         content, max_cells = decoder.content(self.upload), decoder.limits.max_cells
-        decoder.reserve_memory(EXPANSION["json"] * size_of(content))
         message = read_message(as_bytes(content), self.json_length, max_cells)
         sent = message.request.parameters or {}
         given = {name: sent[name] for name in _OPTIONS if name in sent}
@@ -241,6 +238,4 @@ async def _if_small(state: ServerState, call: _Call) -> Answer | None:
 def _in_worker(context: Context, call: _Call) -> Answer:
     model = context.store.load(call.reference)
     message, table, options = call.read(decoder_of(context), model)
-    held = len(message.binary) + _BYTES_A_ROW * table.n_rows
-    context.supervision(table).reserve_memory(held)
     return call.answer(model, message, table, options)
