@@ -13,6 +13,7 @@ RUN useradd --create-home --uid 10001 leastwise \
 COPY --from=build /opt/leastwise /opt/leastwise
 ENV PATH=/opt/leastwise/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/leastwise \
+    MPLCONFIGDIR=/tmp/matplotlib \
     LEASTWISE_HOST=0.0.0.0 \
     LEASTWISE_PORT=8000 \
     LEASTWISE_DATA_DIR=/data
@@ -22,5 +23,5 @@ USER leastwise
 RUN leastwise compile && python -c "import matplotlib.figure"
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=10s --start-period=120s CMD ["python", "-c", "import os, urllib.request; urllib.request.urlopen(f\"http://127.0.0.1:{os.environ['LEASTWISE_PORT']}/health/ready\")"]
+HEALTHCHECK --interval=10s --start-period=120s CMD ["python", "-c", "import http.client, os, sys; port = os.environ['LEASTWISE_PORT']; probe = http.client.HTTPConnection('127.0.0.1', int(port) if port.isdigit() else 8000); probe.request('GET', '/health/ready'); sys.exit(probe.getresponse().status != 200)"]
 CMD ["leastwise", "serve"]

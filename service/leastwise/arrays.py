@@ -1,12 +1,13 @@
 """Array types, and the one way that inner loops are compiled."""
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from leastwise.kernel_cache import enable_caching
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
@@ -46,8 +47,7 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in memory
-            kernel.enable_caching()
+        enable_caching(kernel, function)
         return cast(Function, kernel)
 
     return decorate

@@ -11,23 +11,19 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from leastwise import cgroups
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREAD_NAME = "leastwise-core"
-_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # cgroup 2, 1
 
 
 @cache
-def core_count(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The cores in reach, capped by a container's CPU quota."""
+def core_count(root: Path = cgroups.ROOT) -> int:
+    """The cores in reach, capped by any CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for names in _QUOTA_FILES:
-        if (cgroup / names[0]).exists():
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            if quota.isdigit():
-                return min(cores or 1, math.ceil(int(quota) / int(period)))
-    return cores or 1
+    return math.ceil(min([cores or 1, *cgroups.cpu_quotas(root)]))
 
 
 @cache

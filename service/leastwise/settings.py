@@ -1,6 +1,5 @@
 """What an operator may set, each as a LEASTWISE_ variable and, keys apart, as a flag."""
 
-import contextlib
 import ipaddress
 import os
 from pathlib import Path
@@ -9,24 +8,21 @@ from typing import Annotated, Any, Self
 from pydantic import DirectoryPath, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from leastwise import cgroups
 from leastwise.cores import core_count
 
 MB = 2**20
 KEYS = ("api_key", "read_key")
-_MEMORY_CAP_FILES = ("memory.max", "memory/memory.limit_in_bytes")  # cgroup 2, 1
 
 
 def variable(setting: str) -> str:
     return f"LEASTWISE_{setting.upper()}"
 
 
-def machine_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """The machine's memory in bytes, capped by a container's limit."""
-    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in _MEMORY_CAP_FILES:
-        with contextlib.suppress(OSError, ValueError):  # absent, or "max"
-            caps.append(int((cgroup / name).read_text()))
-    return min(caps)
+def machine_memory(root: Path = cgroups.ROOT) -> int:
+    """The machine's memory in bytes, capped by any limit on this process."""
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *cgroups.memory_limits(root)])
 
 
 def is_loopback(host: str) -> bool:
@@ -54,7 +50,7 @@ class Settings(BaseSettings):
     max_body_mb: float = Field(1024, gt=0, description="the largest body, also once decompressed")
     max_stall_seconds: float = Field(120, gt=0, description="the longest wait for a body's next MB")
     max_memory_mb: int = Field(
-        machine_memory() * 3 // 5 // MB, ge=1, description="estimated memory of all running work"
+        machine_memory() * 3 // 5 // MB, ge=1, description="memory of all running work"
     )
     max_cells: int = Field(
         min(500_000_000, machine_memory() // 40), ge=1, description="rows × columns of a table"
@@ -82,6 +78,12 @@ class Settings(BaseSettings):
     @property
     def has_key(self) -> bool:
         return bool(self.api_key or self.read_key)
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: Any) -> Any:
+        """Kubernetes sets LEASTWISE_PORT=tcp://… in every pod beside a Service named leastwise."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod

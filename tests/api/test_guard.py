@@ -7,7 +7,7 @@ import pytest
 
 from leastwise.api.guard import Guard
 from leastwise.api.refusals import Forbidden
-from leastwise.settings import Settings, machine_memory
+from leastwise.settings import Settings
 from tests.api.samples import HOUSES, READ_KEY, WRITE_KEY, line, long_csv
 from tests.service import COMMAND, environment, expect, refusal, until
 
@@ -61,6 +61,8 @@ def test_the_read_key_gets_no_support_vectors(strict):
 )
 def test_without_a_key_other_sites_are_refused(api, strict, headers):
     assert refusal(api.post("/fit", headers, **line(2)), 403)
+    assert refusal(api.http.get("/models/live/report", headers=headers), 403)
+    assert api.http.get("/", headers=headers).is_success
     assert expect(strict.post("/fit", headers, **line(2)), 201)
 
 
@@ -100,13 +102,6 @@ def test_a_key_may_end_in_a_newline():
     assert (
         guard.admit("POST", "/fit", {b"authorization": f"Bearer {WRITE_KEY}".encode()}) == "writer"
     )
-
-
-def test_memory_follows_a_containers_cap(tmp_path):
-    (tmp_path / "memory.max").write_text("max\n")
-    assert machine_memory(tmp_path) > 2**28
-    (tmp_path / "memory.max").write_text("268435456\n")
-    assert machine_memory(tmp_path) == 2**28
 
 
 def test_the_body_limit_holds_however_the_body_comes(strict):

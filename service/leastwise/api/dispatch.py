@@ -2,10 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
+from leastwise.api import metrics, tasks
+from leastwise.api.predictions import Answer, Call
+from leastwise.api.state import ServerState, state_of
+from leastwise.errors import TooLarge
 from leastwise.models.model import Model
 from leastwise.models.options import PredictOptions
 
@@ -14,7 +20,27 @@ Result = TypeVar("Result")
 _SMALL_MULTIPLY_ADDS = 5_000_000
 
 
-def is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:
+async def answer_prediction(request: Request, call: Call) -> Response:
+    state = state_of(request)
+    answer = await _answer_if_small(state, call) or await while_connected(
+        request, state.chores.submit(tasks.answer_call, call)
+    )
+    metrics.count_rows(answer.n_rows, answer.rows_outside)
+    return answer.reply
+
+
+async def _answer_if_small(state: ServerState, call: Call) -> Answer | None:
+    if call.upload.is_small:
+        with suppress(TooLarge):
+            opened = call.open(state.small_decoder)
+            model = await state.model(opened.options.model_id)
+            table = opened.table(model)
+            if _is_small_work(model, table.n_rows, opened.options):
+                return opened.answer(model, table)
+    return None
+
+
+def _is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:
     """Whether a prediction may run on the event loop."""
     cost = model.predictor.cost_per_row
     if options.interval and model.exact_intervals:

@@ -35,7 +35,7 @@ class Guard:
         if not self._any_host:
             self._check_host(headers.get(b"host", b""))
         if not self._roles:
-            if not is_safe and _is_cross_site(headers):
+            if _is_cross_site(headers):
                 raise Forbidden("A page from another site may not use a service that has no key.")
             return "writer"
         if self._role_of(headers.get(b"authorization", b"")) == "writer":
@@ -72,7 +72,7 @@ def _is_address(name: str) -> bool:
 
 
 def _is_cross_site(headers: Headers) -> bool:
-    """Browsers send one of these headers with every POST; other clients send neither."""
+    """Browsers say where a request comes from in one of these headers; other clients don't."""
     if site := headers.get(b"sec-fetch-site"):
         return site not in (b"same-origin", b"none")
     origin = headers.get(b"origin")

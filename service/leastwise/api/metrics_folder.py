@@ -23,7 +23,10 @@ def shared_metrics() -> Iterator[None]:
                 shutil.rmtree(leftover)
     with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as folder, _locked(folder, True):
         os.environ[VARIABLE] = folder
-        yield
+        try:
+            yield
+        finally:
+            del os.environ[VARIABLE]
 
 
 @contextmanager

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from http import HTTPMethod
 from time import perf_counter
 
-from fastapi import APIRouter
+from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from starlette.requests import Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import Match
+from starlette.types import Message, Receive, Scope, Send
 
 from leastwise.api import metrics
 from leastwise.api.guard import Guard
@@ -28,7 +29,7 @@ class Middleware:
     Their endpoints take only the request, and return a Response.
     """
 
-    def __init__(self, api: ASGIApp, state: ServerState, direct: Iterable[APIRouter]) -> None:
+    def __init__(self, api: FastAPI, state: ServerState, direct: Iterable[APIRouter]) -> None:
         self._api = api
         self._state = state
         self._guard = Guard(state.settings)
@@ -59,6 +60,8 @@ class Middleware:
                 ]
             await send(message)
 
+        if method == "HEAD":  # the connection leaves out the body
+            scope["method"] = "GET"
         try:
             scope["role"] = self._guard.admit(method, path, headers)
             if self._match_direct(scope):
@@ -68,6 +71,8 @@ class Middleware:
                 await self._api(scope, receive, send_with_id)
         except (Exception, asyncio.CancelledError) as error:
             reply = problem_reply(error, path, request_id, state.settings.debug)
+            if reply.status_code == 405:
+                reply.headers["allow"] = ", ".join(self._methods_at(scope))
             if not status:
                 await reply(scope, receive, send_with_id)
 
@@ -78,6 +83,15 @@ class Middleware:
         if state.settings.access_log:
             state.access_log.add(request_id, method, route, status, seconds)
         return None
+
+    def _methods_at(self, scope: Scope) -> list[str]:
+        """The router would name only those of the first route with this path."""
+
+        def is_routed(method: str) -> bool:
+            request = {"type": "http", "method": method, "path": scope["path"], "headers": []}
+            return any(route.matches(request)[0] is Match.FULL for route in self._api.routes)
+
+        return [name for name in sorted(_METHODS) if is_routed("GET" if name == "HEAD" else name)]
 
     def _match_direct(self, scope: Scope) -> bool:
         for route in self._direct:

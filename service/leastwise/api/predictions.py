@@ -1,13 +1,14 @@
 """Predictions as a reply, in the format that the client accepts."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from starlette.responses import Response
 
-from leastwise.api.bodies.upload import JSON
+from leastwise.api.bodies.upload import JSON, Decoder, Upload
 from leastwise.api.replies import json_reply, present_fields
 from leastwise.models.model import Model
 from leastwise.models.options import PredictOptions
@@ -21,7 +22,7 @@ FILE_FORMATS: dict[str, WriteFormat] = {
     "application/vnd.apache.arrow.file": "arrow",
     "application/vnd.apache.arrow.stream": "arrow_stream",
 }
-_QUALITY = re.compile(r";\s*q=([01](\.\d*)?)")
+_QUALITY = re.compile(r";\s*q=(\d*\.?\d+)")
 
 
 class Answer(NamedTuple):
@@ -30,16 +31,52 @@ class Answer(NamedTuple):
     rows_outside: int
 
 
+class OpenCall(NamedTuple):
+    """A call whose options are checked. Its table is read once its model is known to exist."""
+
+    options: PredictOptions
+    table: Callable[[Model], Table]
+    answer: Callable[[Model, Table], Answer]
+
+
+class Call(Protocol):
+    """A request for predictions by any interface, in a form that can go to a worker process."""
+
+    @property
+    def upload(self) -> Upload: ...
+    def open(self, decoder: Decoder) -> OpenCall: ...
+
+
+class TableCall(NamedTuple):
+    """A request to /predict."""
+
+    upload: Upload
+    reply_type: str
+
+    def open(self, decoder: Decoder) -> OpenCall:
+        submission = decoder.open(self.upload, PredictOptions)
+        return OpenCall(
+            submission.options,
+            lambda _: submission.required_table(),
+            lambda model, table: answer(model, table, submission.options, self.reply_type),
+        )
+
+
 @lru_cache(maxsize=32)
 def preferred_type(accept: str) -> str:
-    """The best of the types in an Accept header that predictions come in, or else JSON."""
-    best, best_quality = JSON, 0.0
-    for choice in accept.lower().split(","):
-        media_type, stated = choice.partition(";")[0].strip(), _QUALITY.search(choice)
-        quality = float(stated[1]) if stated else 1
-        if media_type in (JSON, *FILE_FORMATS) and quality > best_quality:
-            best, best_quality = media_type, quality
-    return best
+    """The type that an Accept header ranks highest of those on offer, or else JSON."""
+    ranges = {}
+    for place, choice in enumerate(accept.lower().split(",")):
+        quality = float(stated[1]) if (stated := _QUALITY.search(choice)) else 1
+        ranges[choice.partition(";")[0].strip()] = quality, -choice.count("*"), -place
+
+    def rank(media_type: str) -> tuple[float, int, int]:
+        """By its most specific range. Of equal qualities, a name beats a wildcard."""
+        names = (media_type, media_type.partition("/")[0] + "/*", "*/*")
+        return next((ranges[name] for name in names if name in ranges), (0, 0, 0))
+
+    best = max((JSON, *FILE_FORMATS), key=rank)
+    return best if rank(best)[0] else JSON
 
 
 def answer(model: Model, table: Table, options: PredictOptions, media_type: str) -> Answer:

@@ -13,7 +13,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # imports make no garbage
 
-    import leastwise.api.tasks  # noqa: F401
+    import leastwise.api.tasks
+    import leastwise.api.v2.call  # noqa: F401
     from leastwise.cores import single_threaded_blas
     from leastwise.models.warm import warm_up
     from leastwise.workers import child

@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from leastwise import logs
+from leastwise.api.http.connection import Connection
 from leastwise.api.metrics_folder import shared_metrics
 from leastwise.settings import Settings
 from leastwise.workers.forks import ForkServer
@@ -28,6 +29,7 @@ def run(settings: Settings) -> None:
             port=settings.port,
             workers=settings.workers,
             lifespan="on",
+            http=Connection,
             ws="none",
             log_config=None,
             access_log=False,

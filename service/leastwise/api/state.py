@@ -13,8 +13,7 @@ from starlette.requests import Request
 from leastwise.api import metrics
 from leastwise.api.access_log import AccessLog
 from leastwise.api.bodies.options import read_options
-from leastwise.api.bodies.spool import SMALL_BYTES
-from leastwise.api.bodies.upload import Decoder, Kind, Upload
+from leastwise.api.bodies.upload import Kind, SmallDecoder, Upload
 from leastwise.api.guard import Role
 from leastwise.cores import single_threaded_blas
 from leastwise.errors import TooLarge
@@ -29,9 +28,6 @@ from leastwise.workers.pool import Pool
 log = logging.getLogger(__name__)
 
 
-# With SMALL_BYTES, these hold work on the event loop to a few milliseconds.
-SMALL_CELLS = 100_000
-_SMALL_COLUMNS = 1000
 _TIDY_SECONDS = 30
 _COULD_NOT_START = 3  # the exit status after which uvicorn starts no other process
 
@@ -47,11 +43,8 @@ class ServerState:
         self.chores = Pool("chores", settings, forks, metrics.WORK, waits_for_memory=False)
         self._is_warm = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
-        self._small = Limits(
-            min(SMALL_CELLS, settings.max_cells),
-            min(SMALL_BYTES, settings.max_body_bytes),
-            _SMALL_COLUMNS,
-        )
+        limits = Limits(settings.max_cells, settings.max_body_bytes)
+        self.small_decoder = SmallDecoder(self.store.disk, limits)
 
     @property
     def is_ready(self) -> bool:
@@ -64,15 +57,11 @@ class ServerState:
             await self._is_warm.wait()
         return self.store.loaded(reference) or await asyncio.to_thread(self.store.load, reference)
 
-    def small_decoder(self) -> Decoder:
-        """For the event loop. When it raises TooLarge, the work belongs in a pool."""
-        return Decoder(self.store.disk, self._small)
-
     def check_options(self, upload: Upload, kind: type[Kind]) -> Kind | None:
         """Refuse bad options before their work is queued, where they are cheap to reach."""
         if upload.is_small:
-            with suppress(TooLarge), self.small_decoder() as decoder:
-                return decoder.open(upload, kind).options
+            with suppress(TooLarge):
+                return self.small_decoder.open(upload, kind).options
         return None if upload.may_hold_options else read_options(kind, upload.query_pairs, {})
 
     def run_job(self, job: Coroutine[Any, Any, None]) -> None:

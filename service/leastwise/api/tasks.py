@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from leastwise.api import predictions
 from leastwise.api.bodies.upload import Decoder, Upload
+from leastwise.api.predictions import Answer, Call
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import InspectedColumn, NewModel, present_fields
 from leastwise.errors import Invalid, LeastwiseError
@@ -25,28 +25,27 @@ from leastwise.workers.child import Context
 _EXAMPLES = 3
 
 
-def decoder_of(context: Context) -> Decoder:
+def _decoder(context: Context) -> Decoder:
     limits = Limits(context.settings.max_cells, context.settings.max_body_bytes)
     return context.cleanup.enter_context(Decoder(context.store.disk, limits))
 
 
 def fit_upload(context: Context, upload: Upload) -> NewModel:
     start = time.perf_counter()
-    submission = decoder_of(context).open(upload, FitOptions)
+    submission = _decoder(context).open(upload, FitOptions)
     options, table = submission.options, submission.table(submission.options.target)
     del submission  # parsed JSON can be several times the size of its table
     return _new_model(fit(table, options, context.supervision(table)), start)
 
 
-def predict_upload(context: Context, upload: Upload, media_type: str) -> predictions.Answer:
-    submission = decoder_of(context).open(upload, PredictOptions)
-    options, model = submission.options, context.store.load(submission.options.model_id)
-    table = submission.required_table()
-    return predictions.answer(model, table, options, media_type)
+def answer_call(context: Context, call: Call) -> Answer:
+    opened = call.open(_decoder(context))
+    model = context.store.load(opened.options.model_id)
+    return opened.answer(model, opened.table(model))
 
 
 def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> bytes:
-    submission = decoder_of(context).open(upload, EvaluateOptions)
+    submission = _decoder(context).open(upload, EvaluateOptions)
     if submission.options.source is not None and not with_source:
         raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
     options, model = submission.options, context.store.load(submission.options.model_id)
@@ -62,13 +61,13 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
 
 
 def inspect_upload(context: Context, upload: Upload) -> bytes:
-    table = decoder_of(context).open(upload, Options).required_table()
+    table = _decoder(context).open(upload, Options).required_table()
     columns = [_inspect_column(table, name) for name in table.names]
     return to_json({"n_rows": table.n_rows, "columns": columns, "warnings": table.notices})
 
 
 def import_upload(context: Context, upload: Upload) -> NewModel:
-    start, content = time.perf_counter(), decoder_of(context).content(upload)
+    start, content = time.perf_counter(), _decoder(context).content(upload)
     model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
     _prove_it_predicts(model)
     if not describes_its_predictor(model):

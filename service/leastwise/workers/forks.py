@@ -66,7 +66,7 @@ class ForkServer:
         environment = {k: v for k, v in os.environ.items() if k != "PROMETHEUS_MULTIPROC_DIR"}
         with theirs:
             command = [sys.executable, "-P", "-m", self._module]
-            self._process = subprocess.Popen(command, stdin=theirs, env=environment)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), env=environment)
 
     async def _hear(self) -> bool:
         with suppress(ConnectionError):

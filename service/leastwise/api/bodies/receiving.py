@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from starlette.requests import ClientDisconnect, Request
 
+from leastwise.api.bodies.compression import UNPACKERS
 from leastwise.api.bodies.spool import SMALL_BYTES, Spool, body_too_large
 from leastwise.api.bodies.upload import Upload
 from leastwise.api.refusals import TooSlow
@@ -20,11 +21,13 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     if int(headers.get(b"content-length", 0)) > max_bytes:
         raise body_too_large(max_bytes)
     encoding = headers.get(b"content-encoding", b"").decode("latin-1").lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise UnsupportedFormat(f"Content-Encoding {quote(encoding)} is not read. Use gzip.")
+    if encoding not in ("", "identity", *UNPACKERS):
+        raise UnsupportedFormat(
+            f"Content-Encoding {quote(encoding)} is not read. Use gzip or deflate."
+        )
 
     content_type = headers.get(b"content-type", b"").decode("latin-1")
-    about = content_type, "gzip" in encoding, request.scope["query_string"]
+    about = content_type, encoding, request.scope["query_string"]
     chunks, more = await _some_chunks(request)
     if not more and sum(map(len, chunks)) <= min(SMALL_BYTES, max_bytes):
         return nullcontext(Upload(b"".join(chunks), *about))

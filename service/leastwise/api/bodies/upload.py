@@ -7,16 +7,18 @@ from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
 
+from leastwise.api.bodies.compression import UNPACKERS
 from leastwise.api.bodies.forms import Form
 from leastwise.api.bodies.options import Pairs, read_options
+from leastwise.api.bodies.plain_arrow import read_plain_arrow
 from leastwise.api.bodies.spool import SMALL_BYTES, Content, Spool, size_of
-from leastwise.errors import Invalid, UnsupportedFormat
+from leastwise.errors import Invalid, TooLarge, UnsupportedFormat
 from leastwise.store.disk import Disk
 from leastwise.tables.formats.columnar import open_binary
 from leastwise.tables.formats.json_body import JsonBody, read_json_body
-from leastwise.tables.limits import Limits
+from leastwise.tables.limits import Limits, as_bytes
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.read import format_of, gunzipped, read_table
+from leastwise.tables.read import format_of, read_table
 from leastwise.tables.table import Table
 
 Kind = TypeVar("Kind", bound=ReadOptions)
@@ -25,6 +27,9 @@ JSON = "application/json"
 FORM = "multipart/form-data"
 _CURLS_DEFAULT = "application/x-www-form-urlencoded"
 _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
+_SPELT_OUT = ("json", "jsonl", "csv", "tsv")
+_SMALL_CELLS, _SMALL_COLUMNS = 100_000, 1000
+_READING_OPTIONS = frozenset(ReadOptions.model_fields) - {"format"}
 
 
 class Upload(NamedTuple):
@@ -32,7 +37,7 @@ class Upload(NamedTuple):
 
     content: Content
     content_type: str
-    is_gzipped: bool
+    encoding: str
     query: bytes
 
     @property
@@ -57,6 +62,9 @@ class _File(NamedTuple):
     content_type: str
     name: str | None
 
+    def format(self, options: ReadOptions) -> str:
+        return format_of(self.content_type, self.name, options)
+
     @property
     def charset(self) -> str:
         return parse_options_header(self.content_type)[1].get(b"charset", b"").decode("latin-1")
@@ -79,10 +87,10 @@ class Decoder:
 
     def content(self, upload: Upload) -> Content:
         """The body, decompressed."""
-        if not upload.is_gzipped:
+        if upload.encoding not in UNPACKERS:
             return upload.content
         spool = self._spool()
-        for chunk in gunzipped(upload.content):
+        for chunk in UNPACKERS[upload.encoding](upload.content):
             spool.write(chunk)
         return spool.content
 
@@ -105,9 +113,37 @@ class Decoder:
         options = read_options(kind, pairs, source.options if isinstance(source, JsonBody) else {})
         return Submission(options, source, self)
 
+    def read_file(self, file: _File, options: ReadOptions) -> Table:
+        return read_table(file.content, file.format(options), options, self.limits, file.charset)
+
     def _spool(self) -> Spool:
         self._spools.append(Spool(self._disk, self.limits.max_bytes))
         return self._spools[-1]
+
+
+class SmallDecoder(Decoder):
+    """For the event loop. It raises TooLarge for whatever belongs in a worker process.
+
+    Nothing bounds the server process's memory, so this reads only formats in which every cell is
+    spelt out. With `limits`, that also holds it to milliseconds.
+    """
+
+    def __init__(self, disk: Disk, limits: Limits) -> None:
+        cells, size = min(_SMALL_CELLS, limits.max_cells), min(SMALL_BYTES, limits.max_bytes)
+        super().__init__(disk, Limits(cells, size, _SMALL_COLUMNS))
+
+    def read_file(self, file: _File, options: ReadOptions) -> Table:
+        format = file.format(options)
+        if format in _SPELT_OUT:
+            return super().read_file(file, options)
+        if format == "arrow" and _READING_OPTIONS.isdisjoint(options.model_fields_set):
+            table = read_plain_arrow(as_bytes(file.content), self.limits)
+            if table is not None:
+                return table
+        raise TooLarge("This file may unpack to a great deal.")
+
+    def _spool(self) -> Spool:
+        return Spool(self._disk, self.limits.max_bytes)  # too small to need a file, or closing
 
 
 @dataclass
@@ -116,18 +152,12 @@ class Submission(Generic[Kind]):
     _source: JsonBody | _File | None
     _decoder: Decoder
 
-    @property
-    def format(self) -> str:
-        if isinstance(self._source, _File):
-            return format_of(self._source.content_type, self._source.name, self.options)
-        return "json"
-
     def table(self, target: str | None = None) -> Table | None:
         """`target` names the column that a bare `y` becomes."""
-        source, limits = self._source, self._decoder.limits
+        source = self._source
         if not isinstance(source, _File):
             return source.table(self.options, target) if source else None
-        return read_table(source.content, self.format, self.options, limits, source.charset)
+        return self._decoder.read_file(source, self.options)
 
     def required_table(self) -> Table:
         if (table := self.table()) is None:

@@ -5,45 +5,29 @@ Endpoints take only the request, so that the middleware can serve them directly.
 
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from leastwise import __version__
-from leastwise.api import metrics
-from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.receiving import receive
-from leastwise.api.bodies.upload import Decoder, Upload
-from leastwise.api.dispatch import is_small_work, while_connected
-from leastwise.api.predictions import Answer
-from leastwise.api.replies import Reply, json_reply, present_fields
+from leastwise.api.dispatch import answer_prediction
+from leastwise.api.replies import Reply, json_reply
 from leastwise.api.routes import health
-from leastwise.api.state import ServerState, state_of
-from leastwise.api.tasks import decoder_of
+from leastwise.api.state import state_of
+from leastwise.api.v2.call import InferenceCall
 from leastwise.api.v2.tensors import (
     JSON_LENGTH,
-    Message,
     describe_messages,
-    read_message,
-    table_of,
-    write_message,
 )
-from leastwise.errors import NotFound, TooLarge, quote
-from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
-from leastwise.models.predict import predict
+from leastwise.errors import NotFound, quote
 from leastwise.store.models import is_id
-from leastwise.tables.limits import as_bytes
-from leastwise.tables.table import Table
-from leastwise.workers.child import Context
 
 router = APIRouter(prefix="/v2", tags=["inference protocol"])
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-# Other parameters are ignored, because clients add their own.
-_OPTIONS = ("unseen", "interval", "interval_type")
 _PATH_PARAMETERS = {"name": "A model's id, or an alias.", "version": "An id that the name has had."}
 
 
@@ -118,15 +102,11 @@ def _of_a_model(
 @_of_a_model("POST", "/infer", InferenceReply, **describe_messages())
 async def infer(request: Request) -> Response:
     """Predict from one [n, p] tensor, or from a tensor for each column."""
-    state, json_length = state_of(request), request.headers.get(JSON_LENGTH)
-    name, request_id = request.path_params["name"], request.scope["request_id"]
+    json_length, name = request.headers.get(JSON_LENGTH), request.path_params["name"]
     with await receive(request) as upload:
-        call = _Call(upload, json_length, name, _reference(request), request_id)
-        result = await _if_small(state, call) or await while_connected(
-            request, state.chores.submit(_in_worker, call)
-        )
-    metrics.count_rows(result.n_rows, result.rows_outside)
-    return result.reply
+        reference, request_id = _reference(request), request.scope["request_id"]
+        call = InferenceCall(upload, json_length, name, reference, request_id)
+        return await answer_prediction(request, call)
 
 
 @router.get("", response_model=ServerMetadata)
@@ -183,59 +163,3 @@ def _reference(request: Request) -> str:
             f"{ids[0]}. Leave it out for the current one."
         )
     return version
-
-
-class _Call(NamedTuple):
-    """An inference request, in a form that can go to a worker process."""
-
-    upload: Upload
-    json_length: str | None
-    name: str
-    reference: str
-    request_id: str
-
-    def read(self, decoder: Decoder, model: Model) -> tuple[Message, Table, PredictOptions]:
-        content, max_cells = decoder.content(self.upload), decoder.limits.max_cells
-        message = read_message(as_bytes(content), self.json_length, max_cells)
-        sent = message.request.parameters or {}
-        given = {name: sent[name] for name in _OPTIONS if name in sent}
-        options = read_options(PredictOptions, (), given | {"model_id": model.id})
-        features = model.predictor.blueprint.layout.order
-        return message, table_of(message, features, max_cells), options
-
-    def answer(
-        self, model: Model, message: Message, table: Table, options: PredictOptions
-    ) -> Answer:
-        result, warnings = predict(model, table, options), dict[str, str]()
-        for note in result.warnings:  # a parameter can't be a list
-            warnings[note.code] = f"{warnings.get(note.code, '')} {note.message}".lstrip()
-        fields = present_fields(
-            model_name=self.name,
-            model_version=model.id,
-            id=self.request_id if message.request.id is None else message.request.id,
-            parameters=warnings or None,
-        )
-        outputs = present_fields(
-            predictions=result.predictions, lower=result.lower, upper=result.upper
-        )
-        reply = write_message(message.request, fields, outputs)
-        return Answer(reply, table.n_rows, result.rows_outside)
-
-
-async def _if_small(state: ServerState, call: _Call) -> Answer | None:
-    if not call.upload.is_small:
-        return None
-    model = await state.model(call.reference)
-    try:
-        with state.small_decoder() as decoder:
-            message, table, options = call.read(decoder, model)
-    except TooLarge:
-        return None
-    is_small = is_small_work(model, table.n_rows, options)
-    return call.answer(model, message, table, options) if is_small else None
-
-
-def _in_worker(context: Context, call: _Call) -> Answer:
-    model = context.store.load(call.reference)
-    message, table, options = call.read(decoder_of(context), model)
-    return call.answer(model, message, table, options)

@@ -1,0 +1,173 @@
+"""A small Arrow stream of plain numbers and text, read in the server process.
+
+Compression, dictionaries and shared buffers let a few kilobytes of Arrow unpack to gigabytes, so
+the general reader runs only in worker processes. This one takes a single uncompressed batch with no
+nulls, whose values are no larger than its bytes. Whatever else it meets is left to the general
+reader, which also words the errors.
+
+Field numbers are those of Message.fbs and Schema.fbs in the Arrow specification.
+"""
+
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.arrays import Floats
+from leastwise.errors import LeastwiseError
+from leastwise.tables.array_tables import Cells, ListTable
+from leastwise.tables.limits import Limits
+from leastwise.tables.names import header_names
+from leastwise.tables.table import Column
+
+_MARKER = b"\xff" * 4  # before each message
+_ENDINGS = (b"", _MARKER + bytes(4))
+_SCHEMA, _RECORD_BATCH = 1, 3
+_INTEGER, _FLOAT = 2, 3
+_FLOATS = {1: "<f4", 2: "<f8"}  # by precision
+_TEXT_OFFSETS = {5: "<i4", 20: "<i8"}  # Utf8 and LargeUtf8
+_MOST_SCHEMA_BYTES = 1 << 16
+
+
+class _NotPlain(ValueError):
+    pass
+
+
+class _Field(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]  # of the values, or of a text's offsets
+    is_text: bool
+
+
+class ArrowTable(ListTable):
+    def numbers(self, columns: Sequence[Column]) -> Floats:
+        cells: list[Any] = [c.type == "number" and self._columns.get(c.name) for c in columns]
+        if set(map(type, cells)) == {np.ndarray}:
+            by_column = np.array(cells, np.float64)
+            if not np.count_nonzero(np.isinf(by_column)):
+                return np.ascontiguousarray(by_column.T)
+        return super().numbers(columns)
+
+
+def read_plain_arrow(content: bytes, limits: Limits) -> ArrowTable | None:
+    try:
+        batch_start = _end_of_metadata(content, 0)
+        _require(batch_start <= _MOST_SCHEMA_BYTES)
+        fields = _fields(content[:batch_start])
+        _require(len(fields) <= limits.max_columns)
+        return ArrowTable(_columns(content, batch_start, fields, limits.max_cells))
+    except (ValueError, LookupError, OverflowError, struct.error, LeastwiseError):
+        return None
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _NotPlain
+
+
+class _Record(NamedTuple):
+    """A FlatBuffers table, whose fields are asked for by number."""
+
+    data: bytes
+    start: int
+
+    def _read(self, code: str, position: int) -> Any:
+        _require(position >= 0)
+        return struct.unpack_from(code, self.data, position)[0]
+
+    def position(self, field: int) -> int:
+        """Where a field is, or 0 if it is absent."""
+        index, entry = self.start - self._read("<i", self.start), 4 + 2 * field
+        offset: int = entry < self._read("<H", index) and self._read("<H", index + entry)
+        return offset and self.start + offset
+
+    def number(self, field: int, code: str) -> int:
+        return (position := self.position(field)) and self._read(code, position)
+
+    def record(self, field: int) -> "_Record":
+        _require(position := self.position(field))
+        return _Record(self.data, position + self._read("<I", position))
+
+    def vector(self, field: int, item_size: int) -> tuple[int, int]:
+        """Where its items start, and how many there are."""
+        if not self.position(field):
+            return 0, 0
+        start = self.record(field).start
+        count = self._read("<I", start)
+        _require(start + 4 + count * item_size <= len(self.data))
+        return start + 4, count
+
+    def pairs(self, field: int) -> list[tuple[int, int]]:
+        start, count = self.vector(field, 16)
+        return list(struct.iter_unpack("<QQ", self.data[start : start + 16 * count]))
+
+
+def _end_of_metadata(content: bytes, start: int) -> int:
+    marker, length = struct.unpack_from("<4sI", content, start)
+    _require(marker == _MARKER)
+    return start + 8 + int(length)
+
+
+def _header(metadata: bytes, kind: int) -> tuple[_Record, int]:
+    """A message's header, and the length of its body."""
+    message = _Record(metadata, 8 + struct.unpack_from("<I", metadata, 8)[0])
+    _require(message.number(1, "B") == kind)
+    return message.record(2), message.number(3, "<Q")
+
+
+@lru_cache(maxsize=64)  # a client sends the same schema again and again
+def _fields(metadata: bytes) -> list[_Field]:
+    schema, body_length = _header(metadata, _SCHEMA)
+    _require(not body_length and not schema.number(0, "<h"))  # little-endian
+    start, count = schema.vector(1, 4)
+    fields, name_bytes = [], 0
+    for at in range(start, start + 4 * count, 4):
+        fields.append(_field(_Record(metadata, at + struct.unpack_from("<I", metadata, at)[0])))
+        _require((name_bytes := name_bytes + len(fields[-1].name)) <= len(metadata))
+    names = [field.name for field in fields]
+    _require(names and header_names(names) == names)
+    return fields
+
+
+def _field(field: _Record) -> _Field:
+    _require(not field.position(4) and not field.vector(6, 4)[1])  # no dictionary, no extension
+    start, length = field.vector(0, 1)
+    name, kind = field.data[start : start + length].decode(), field.number(2, "B")
+    if kind == _INTEGER:
+        bits, is_signed = field.record(3).number(0, "<i"), field.record(3).number(1, "B")
+        _require(bits in (8, 16, 32, 64))
+        return _Field(name, np.dtype(f"<{'i' if is_signed else 'u'}{bits // 8}"), False)
+    if kind == _FLOAT:
+        return _Field(name, np.dtype(_FLOATS[field.record(3).number(0, "<h")]), False)
+    return _Field(name, np.dtype(_TEXT_OFFSETS[kind]), True)
+
+
+def _columns(content: bytes, start: int, fields: list[_Field], max_cells: int) -> dict[str, Cells]:
+    body = _end_of_metadata(content, start)
+    batch, body_length = _header(content[start:body], _RECORD_BATCH)
+    n_rows, end = batch.number(0, "<Q"), body + body_length
+    _require(not batch.position(3))  # not compressed
+    _require(end <= len(content) and content[end:] in _ENDINGS)
+    _require(0 < n_rows * len(fields) <= max_cells)
+    _require(batch.pairs(1) == [(n_rows, 0)] * len(fields))  # each column's length and nulls
+
+    buffers, used = batch.pairs(2), 0
+    for offset, size in buffers:  # in order, so that no bytes are used twice
+        _require(used <= offset and (used := offset + size) <= body_length)
+    columns: dict[str, Cells] = {}
+    place = 0
+    for name, dtype, is_text in fields:  # the buffers of each: validity, values, and any text
+        offset, size = buffers[place + 1]
+        _require((n_rows + is_text) * dtype.itemsize <= size)
+        columns[name] = values = np.frombuffer(content, dtype, n_rows + is_text, body + offset)
+        if is_text:
+            offset, size = buffers[place + 2]
+            _require(values[0] >= 0 and values[-1] <= size and (values[:-1] <= values[1:]).all())
+            text = content[body + offset : body + offset + size]
+            columns[name] = [text[a:b].decode() for a, b in pairwise(values.tolist())]
+        place += 2 + is_text
+    _require(place == len(buffers))
+    return columns

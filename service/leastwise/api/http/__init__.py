@@ -1,0 +1,1 @@
+"""HTTP/1.1 on a socket, as a protocol class for uvicorn."""
