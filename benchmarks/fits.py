@@ -13,12 +13,12 @@ from benchmarks.peers.processes import output_of
 from benchmarks.results import Agreement, Row
 from benchmarks.setting import ROOT, Setting, shape_of
 from benchmarks.timing import best_of
+from leastwise.algorithms.registry import FitOptions
 from leastwise.arrays import Floats
 from leastwise.cores import core_count
-from leastwise.models.fit import fit
-from leastwise.models.model import Model
-from leastwise.models.options import FitOptions
-from leastwise.models.supervision import Supervision
+from leastwise.data.context import RunContext
+from leastwise.fitting.fit import fit
+from leastwise.model.model import Model
 from leastwise.tables.array_tables import MatrixTable
 
 _START_SECONDS = 5  # ample for a peer to start and read its data
@@ -54,7 +54,7 @@ class Problem:
         """The whole fit, from a table to a model with its metrics."""
         options = FitOptions(diagnostics=False, **given)
         seconds, model = best_of(
-            lambda: fit(MatrixTable(self.X, extras={"y": self.y}), options, Supervision()),
+            lambda: fit(MatrixTable(self.X, extras={"y": self.y}), options, RunContext()),
             self.setting.budget,
         )
         weights = list((model.coefficients or {}).values())

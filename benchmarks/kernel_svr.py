@@ -12,9 +12,9 @@ from benchmarks.fits import Fit, Problem, compared
 from benchmarks.results import Agreement, Row, no_worse, same_predictions
 from benchmarks.setting import Setting, standardized
 from benchmarks.timing import best_of
-from leastwise.models.options import PredictOptions
-from leastwise.models.predict import predict
-from leastwise.models.predictor import KernelExpansion
+from leastwise.model.functions.kernel import KernelExpansion
+from leastwise.model.options import PredictOptions
+from leastwise.model.predict import predict
 from leastwise.solvers.kernels import Kernel, kernel_sums
 from leastwise.tables.array_tables import MatrixTable
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.fitting import fit, slopes
+from tests.in_process import fit, slopes
 
 ROOT = Path(__file__).parents[1]
 SETS = ROOT / "tests/data/nist"

@@ -22,7 +22,7 @@ from benchmarks.peers.environments import versions
 from benchmarks.results import HEADER, Row, update_page
 from benchmarks.setting import ROOT, Setting, hardware, use_native_blas
 from leastwise.cores import single_threaded_blas
-from leastwise.models.warm import warm_up
+from leastwise.fitting.warm import warm_up
 
 PAGE = ROOT / "docs" / "performance.md"
 BENCHMARKS: dict[str, Callable[[Setting], Iterator[Row]]] = {

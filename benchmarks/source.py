@@ -37,25 +37,25 @@ def just_read(folder, pattern):
 
 def fit_source(folder, pattern):
     """The seconds that each pass and the whole fit take, its peak memory, and its worst error."""
+    from leastwise.algorithms.registry import FitOptions
     from leastwise.cores import single_threaded_blas
-    from leastwise.models import source
-    from leastwise.models.fit import fit
-    from leastwise.models.options import FitOptions
-    from leastwise.models.supervision import Supervision
-    from leastwise.models.warm import warm_up
+    from leastwise.data import files
+    from leastwise.data.context import RunContext
+    from leastwise.fitting.fit import fit
+    from leastwise.fitting.warm import warm_up
 
-    passes, run = [], source.in_parallel
+    passes, run = [], files.in_parallel
 
     def timed(work, items):
         start = time.perf_counter()
         yield from run(work, items)
         passes.append(time.perf_counter() - start)
 
-    source.in_parallel = timed
+    files.in_parallel = timed
     single_threaded_blas()
     warm_up()
     start = time.perf_counter()
-    model = fit(None, FitOptions(source=pattern, target="y"), Supervision(source_root=folder))
+    model = fit(None, FitOptions(source=pattern, target="y"), RunContext(source_root=folder))
     seconds = time.perf_counter() - start
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     error = np.abs(np.array(list(model.coefficients.values())) - TRUTH).max()

@@ -19,7 +19,7 @@ import polars as pl
 from benchmarks.setting import linear_data, use_native_blas
 from benchmarks.timing import best_of, duration
 from benchmarks.traffic import MEDIA_TYPES, as_file, as_json
-from leastwise.models.model import Model, new_identity
+from leastwise.model.model import Model, new_identity
 from tests.service import Service
 
 FORMS = ["matrix", "columns", "records", "form", *(name for name in MEDIA_TYPES if name != "json")]

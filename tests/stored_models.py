@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from leastwise.models.model import FORMAT_VERSION, to_json
-from tests.fitting import fit, mixed, prediction, take
+from leastwise.model.migrations import FORMAT_VERSION
+from leastwise.model.model import to_json
+from tests.in_process import fit, mixed, prediction, take
 
 FOLDER = Path(__file__).parent / "data/stored"
 KINDS = {

@@ -50,7 +50,7 @@ def serve(**flags: object) -> None:
 
 def compile_kernels() -> None:
     """Compile the solvers now, so that the service starts quickly."""
-    from leastwise.models.warm import warm_up
+    from leastwise.fitting.warm import warm_up
 
     warm_up()
 

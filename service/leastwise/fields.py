@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from leastwise.arrays import Floats, writable
 
@@ -20,6 +20,15 @@ def require(condition: object, fault: str) -> None:
     """For validators, which report a fault by raising ValueError."""
     if not condition:
         raise ValueError(fault)
+
+
+def optional(description: str) -> Any:
+    """A field that is left out of the JSON where it does not apply."""
+    return Field(None, description=description, exclude_if=_is_none)
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 def _finite_array(value: Any, dimensions: int) -> Floats:

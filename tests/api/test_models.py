@@ -75,7 +75,7 @@ def test_edited_coefficients_are_not_imported(api):
 
 def test_what_is_no_model_is_not_imported(api):
     assert "JSON" in refusal(api.send("/models", "{", "application/json"), 400)
-    assert "format_version" in refusal(api.post("/models", format_version=2))
+    assert "format_version" in refusal(api.post("/models", format_version=99))
     assert "--data-binary" in refusal(api.http.post("/models", files={"data": b"{}"}), 415)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from leastwise.models.fit import fit
-from leastwise.models.options import FitOptions
-from leastwise.models.supervision import Supervision
+from leastwise.algorithms.registry import FitOptions
+from leastwise.data.context import RunContext
+from leastwise.fitting.fit import fit
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
@@ -69,4 +69,4 @@ def model_of(case):
     else:
         table = table_from_arrays(columns)
     target = "body_mass_g" if columns is None else "y"
-    return fit(table, FitOptions(**{"target": target} | options), Supervision())
+    return fit(table, FitOptions(**{"target": target} | options), RunContext())

@@ -6,13 +6,13 @@ import orjson
 import pytest
 
 from leastwise.errors import Invalid
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 from leastwise.report.effects import effects_of
 from leastwise.report.html import render_report
 from leastwise.report.points import Points
 from leastwise.report.residuals import residual_charts
 from leastwise.report.wording import number
-from tests.fitting import fit, mixed, prediction
+from tests.in_process import fit, mixed, prediction
 from tests.report.cases import CASES, HOSTILE, model_of
 
 

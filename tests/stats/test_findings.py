@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.fitting import correlated, findings_of, fit, mixed
+from tests.in_process import correlated, findings_of, fit, mixed
 
 CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}, {"algorithm": "svr"}]
 CLEAN += [{"cv_strategy": "time"}, {"algorithm": "lasso", "alpha": 1}]

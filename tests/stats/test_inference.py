@@ -9,7 +9,7 @@ from statsmodels.stats.outliers_influence import OLSInfluence, variance_inflatio
 from statsmodels.stats.stattools import durbin_watson, jarque_bera
 
 from leastwise.solvers import summary
-from tests.fitting import correlated, fit, mixed, warnings_of
+from tests.in_process import correlated, fit, mixed, warnings_of
 
 COVARIANCES = {
     "classical": {},

@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from leastwise.errors import Invalid
-from tests.fitting import correlated, fit, mixed, prediction
+from tests.in_process import correlated, fit, mixed, prediction
 
 NOISES = {
     "even": lambda rng, mean: rng.normal(size=len(mean)),

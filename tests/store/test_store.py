@@ -3,11 +3,11 @@ import os
 
 import pytest
 
+from leastwise.algorithms.registry import FitOptions
+from leastwise.data.context import RunContext
 from leastwise.errors import NotFound
-from leastwise.models.fit import fit
-from leastwise.models.model import new_identity
-from leastwise.models.options import FitOptions
-from leastwise.models.supervision import Supervision
+from leastwise.fitting.fit import fit
+from leastwise.model.model import new_identity
 from leastwise.settings import Settings
 from leastwise.store.cache import Cache
 from leastwise.store.store import Store
@@ -22,7 +22,7 @@ def store(tmp_path):
 @pytest.fixture(scope="module")
 def model():
     table = table_from_arrays({"x": [1.5, 2, 4, 7], "y": [2, 4.5, 8, 15]})
-    return fit(table, FitOptions(target="y"), Supervision())
+    return fit(table, FitOptions(target="y"), RunContext())
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_a_model_is_loaded_on_demand_and_unchanged(store, save):
         lambda text: text[: len(text) // 2],
         lambda text: text.replace('"predictor"', '"gone"'),
         lambda text: text.replace('"id": "0', '"id": "1'),
-        lambda text: text.replace('"format_version": 1', '"format_version": 2'),
+        lambda text: text.replace('"format_version": ', '"format_version": 9'),
     ],
 )
 def test_a_damaged_file_is_logged_once_left_and_not_listed(store, save, caplog, damage):

@@ -12,8 +12,8 @@ from leastwise.api import metrics, tasks
 from leastwise.api.predictions import Answer, Call
 from leastwise.api.state import ServerState, state_of
 from leastwise.errors import TooLarge
-from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
+from leastwise.model.model import Model
+from leastwise.model.options import PredictOptions
 
 Result = TypeVar("Result")
 

@@ -10,9 +10,9 @@ from starlette.responses import Response
 
 from leastwise.api.bodies.upload import JSON, Decoder, Upload
 from leastwise.api.replies import json_reply, present_fields
-from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
-from leastwise.models.predict import Prediction, predict
+from leastwise.model.model import Model
+from leastwise.model.options import PredictOptions
+from leastwise.model.predict import Prediction, predict
 from leastwise.tables.table import Table
 from leastwise.tables.write import WriteFormat, kept_values, write_table
 

@@ -16,7 +16,7 @@ def main() -> None:
     import leastwise.api.tasks
     import leastwise.api.v2.call  # noqa: F401
     from leastwise.cores import single_threaded_blas
-    from leastwise.models.warm import warm_up
+    from leastwise.fitting.warm import warm_up
     from leastwise.workers import child
     from leastwise.workers.forks import serve_forks
 

@@ -14,7 +14,7 @@ from leastwise import errors
 from leastwise.api import refusals
 from leastwise.api.bodies.options import explain
 from leastwise.logs import describe_bug
-from leastwise.models.model import to_json
+from leastwise.model.model import to_json
 from leastwise.store.disk import CannotWrite
 from leastwise.workers.pool import QueueFull
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from leastwise.errors import Notice
-from leastwise.models.model import ModelSummary, to_json
+from leastwise.model.model import ModelSummary, to_json
 from leastwise.stats.metrics import Metrics
 
 

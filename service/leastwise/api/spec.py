@@ -6,11 +6,13 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from leastwise.algorithms.registry import FitOptions
 from leastwise.api import problems
 from leastwise.api.bodies.upload import FORM, JSON
 from leastwise.api.guard import is_open
 from leastwise.api.routes.aliases import AliasTarget
-from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
+from leastwise.data.options import Options
+from leastwise.model.options import EvaluateOptions, PredictOptions
 
 Schema = dict[str, Any]
 

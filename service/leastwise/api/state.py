@@ -17,8 +17,8 @@ from leastwise.api.bodies.upload import Kind, SmallDecoder, Upload
 from leastwise.api.guard import Role
 from leastwise.cores import single_threaded_blas
 from leastwise.errors import TooLarge
-from leastwise.models.model import Model
-from leastwise.models.warm import warm_up_prediction
+from leastwise.fitting.warm import warm_up_prediction
+from leastwise.model.model import Model
 from leastwise.settings import Settings
 from leastwise.store.store import Store
 from leastwise.tables.limits import Limits

@@ -5,18 +5,20 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
+from leastwise.algorithms.registry import APPROACHES, FitOptions
 from leastwise.api.bodies.upload import Decoder, Upload
 from leastwise.api.predictions import Answer, Call
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import InspectedColumn, NewModel, present_fields
-from leastwise.errors import Invalid, LeastwiseError
-from leastwise.models.coefficients import describes_its_predictor
-from leastwise.models.evaluate import evaluate
-from leastwise.models.export import ExportFormat, export
-from leastwise.models.fit import fit
-from leastwise.models.model import Model, new_identity, to_json
-from leastwise.models.options import EvaluateOptions, FitOptions, Options, PredictOptions
-from leastwise.models.predict import predict
+from leastwise.data.options import Options
+from leastwise.errors import Invalid, LeastwiseError, quote
+from leastwise.export import ExportFormat, export
+from leastwise.fitting.fit import fit
+from leastwise.model.coefficients import describes_its_predictor
+from leastwise.model.evaluate import evaluate
+from leastwise.model.model import Model, new_identity, to_json
+from leastwise.model.options import EvaluateOptions, PredictOptions
+from leastwise.model.predict import predict
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import Limits, as_bytes
 from leastwise.tables.table import Table
@@ -35,7 +37,7 @@ def fit_upload(context: Context, upload: Upload) -> NewModel:
     submission = _decoder(context).open(upload, FitOptions)
     options, table = submission.options, submission.table(submission.options.target)
     del submission  # parsed JSON can be several times the size of its table
-    return _new_model(fit(table, options, context.supervision(table)), start)
+    return _new_model(fit(table, options, context.for_run(table)), start)
 
 
 def answer_call(context: Context, call: Call) -> Answer:
@@ -50,7 +52,7 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
         raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
     options, model = submission.options, context.store.load(submission.options.model_id)
     table = submission.table(options.target or model.target)
-    result = evaluate(model, table, options, context.supervision(table))
+    result = evaluate(model, table, options, context.for_run(table))
     fields = present_fields(
         model_id=model.id,
         metrics=result.metrics,
@@ -69,6 +71,8 @@ def inspect_upload(context: Context, upload: Upload) -> bytes:
 def import_upload(context: Context, upload: Upload) -> NewModel:
     start, content = time.perf_counter(), _decoder(context).content(upload)
     model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
+    if model.algorithm not in APPROACHES:
+        raise Invalid(f"The model is damaged: there is no algorithm {quote(model.algorithm)}.")
     _prove_it_predicts(model)
     if not describes_its_predictor(model):
         raise Invalid(
@@ -82,7 +86,7 @@ def export_model(
     context: Context, reference: str, format: ExportFormat, with_rows: bool
 ) -> Response:
     model = context.store.load(reference)
-    if model.holds_training_rows and not with_rows:
+    if model.predictor.function.holds_training_rows and not with_rows:
         raise Forbidden("This model's export holds training rows, so it needs the API key.")
     file = export(model, format)
     name = f"{model.id}.{file.extension.lstrip('.')}"

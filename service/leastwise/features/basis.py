@@ -1,8 +1,12 @@
-"""The coordinates that a solver works in: terms chosen, scaled, rotated and centred."""
+"""The coordinates that a solver works in: terms chosen, scaled, rotated and centred.
+
+A design (rows, width) has a column for every term. A solver wants only those that vary, at the
+scale that its penalty is meant for, and with `pca` their principal components. All of that is one
+affine map, so it can be applied to a summary as well as to rows, and undone on the slopes.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -76,9 +80,7 @@ class Scaling:
 def reference_terms(layout: Layout, term_means: Floats, intercept: bool) -> Mask:
     """The design columns that involve the first level of a category, among the levels present."""
     is_reference = np.zeros(layout.width, np.bool_)
-    firsts = [
-        start + (term_means[start:end] > 0).argmax() for start, end in pairwise(layout.offsets)
-    ]
+    firsts = [b.reference(term_means) for b in layout.level_blocks if b is not layout.absorbed]
     is_reference[firsts] = True
     for term, left, right in layout.products if firsts else ():
         is_reference[term] = is_reference[left] or is_reference[right]

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import model_validator
 
 from leastwise.arrays import EPSILON, Codes, Floats, Indices, compiled
-from leastwise.features.layout import Layout, Term
+from leastwise.features.expressions import Expression, Input, Operation, product, total
+from leastwise.features.layout import Layout
+from leastwise.features.terms.block import NumberExpressions, Scales, Term
+from leastwise.features.unseen import fill_unknown
 from leastwise.fields import Stored, Vector, require
 from leastwise.solvers.doubled import two_product, two_sum
 
@@ -17,9 +20,10 @@ Number = TypeVar("Number", float, Fraction)
 
 
 class Blueprint(Stored):
-    """A numeric column x (after any logarithm) enters terms as (x − centre) × factor.
+    """A layout, and what one set of training rows taught of its numeric columns.
 
-    Factors are powers of two, so they cost no digits; one is 0 for a constant column.
+    A column x (after any logarithm) enters terms as (x − centre) × factor, which keeps its powers
+    from overflowing. Factors are powers of two, so they cost no digits. A constant column's is 0.
     """
 
     layout: Layout
@@ -37,33 +41,41 @@ class Blueprint(Stored):
         return self
 
     @cached_property
-    def _fills(self) -> Floats:
-        return np.where(self.imputed, self.means, np.nan)
+    def _scales(self) -> Scales:
+        return Scales(self.centres, self.factors, np.where(self.imputed, self.means, np.nan))
 
     def design(self, numbers: Floats, codes: Codes, term_means: Floats | None = None) -> Floats:
-        """The (rows, width) matrix of terms.
-
-        Given `term_means`, they stand in wherever a term rests on what training never saw: a gap
-        that is not imputed, a negative code, or a level whose own mean is zero.
-        """
-        layout = self.layout
-        return _expand(
-            numbers,
-            codes,
-            self.centres,
-            self.factors,
-            self._fills,
-            layout.offsets,
-            layout.products,
-            np.ones(layout.width) if term_means is None else term_means,
-            layout.width,
+        """The (rows, width) matrix of terms. Rows that training did not see need `term_means`."""
+        design, scales, any_unknown = (
+            np.empty((len(numbers), self.layout.width)),
+            self._scales,
+            False,
         )
+        for block in self.layout.blocks:
+            any_unknown |= block.expand(numbers, codes, scales, design)
+        if any_unknown and term_means is not None:
+            fill_unknown(design, term_means)
+        return design
 
-    def groups(self, codes: Codes) -> Codes:
-        """Each row's group, or −1 for one that training never saw."""
-        if self.layout.grouped:
-            return np.maximum(codes[:, -1], -1)
-        return np.zeros(len(codes), np.int32)
+    def strata(self, codes: Codes) -> Codes:
+        """Each row's level of the absorbed category. Without one, all rows are one stratum."""
+        absorbed = self.layout.absorbed
+        return absorbed.strata(codes) if absorbed else np.zeros(len(codes), np.int32)
+
+    def number_expressions(self) -> NumberExpressions:
+        @cache
+        def filled(place: int) -> Expression:
+            name = self.layout.numbers[place].name
+            value: Expression = Input(name)
+            if name in self.layout.logged:
+                value = Operation("log", (value,))
+            return Operation("fill", (value, self.means[place])) if self.imputed[place] else value
+
+        @cache
+        def scaled(place: int) -> Expression:
+            return product(total([filled(place), -self.centres[place]]), self.factors[place])
+
+        return NumberExpressions(filled, scaled)
 
     def rounding_errors(self, numbers: Floats, design: Floats) -> Floats:
         """What must be added to `design` to make it exact to twice the precision."""
@@ -71,12 +83,16 @@ class Blueprint(Stored):
 
     @property
     def noise(self) -> float:
-        """The input's rounding error against its spread, which a large offset magnifies."""
+        """The rounding error in the columns as they were sent, as a share of their spread.
+
+        A column such as 1,000,000 ± 1 has six digits fewer than float64 offers, so less of it than
+        usual must be taken for independent of the other columns.
+        """
         offset = np.abs(self.means * self.factors).max(initial=0)
         return min(32 * EPSILON * float(offset), 1e-5)
 
     def raw_scales(self) -> Floats:
-        """For each design column: its values over those of the same term without `factors`."""
+        """For each design column, the product of the `factors` that it was multiplied by."""
         scales = np.ones(self.layout.width)
         scales[: len(self.factors)] = self.factors
         for term, left, right in self.layout.products:
@@ -84,8 +100,9 @@ class Blueprint(Stored):
         return scales
 
     def raw_shares(self, number: Callable[[float], Number]) -> Iterator[tuple[int, int, Number]]:
-        """Multiply out the design columns: (raw, term, share), where term = Σ share × raw.
+        """Each design column as a sum of raw terms, which are not centred or scaled.
 
+        Say (x − 3)² = x² − 6x + 9. This yields (raw, term, share), where term = Σ share × raw.
         `raw` counts from 1, and 0 is the constant. With `Fraction`, the shares are exact.
         """
         layout = self.layout
@@ -96,7 +113,7 @@ class Blueprint(Stored):
         for place in range(len(slopes), layout.width):
             term = layout.terms[place]
             yield from (
-                (layout.places.get(Term(monomial, term.levels), -1) + 1, place, share)
+                (layout.places.get(Term(monomial, term.factors), -1) + 1, place, share)
                 for monomial, share in _multiplied_out(term, slopes, constants).items()
             )
 
@@ -112,42 +129,6 @@ def _multiplied_out(
             grown[powers] = grown.get(powers, 0) + share * constants[column]
         polynomial = grown
     return polynomial
-
-
-@compiled()
-def _expand(
-    numbers: Floats,
-    codes: Codes,
-    centres: Floats,
-    factors: Floats,
-    fills: Floats,
-    offsets: Indices,
-    products: Indices,
-    term_means: Floats,
-    width: int,
-) -> Floats:
-    design = np.empty((len(numbers), width))
-    for i in range(len(numbers)):
-        # What is unknown is marked NaN, which spreads to every product that it is part of.
-        unknown = 0
-        for j in range(len(centres)):
-            value = fills[j] if np.isnan(numbers[i, j]) else numbers[i, j]
-            design[i, j] = (value - centres[j]) * factors[j]
-            unknown += np.isnan(value)
-        for c in range(len(offsets) - 1):
-            known = codes[i, c] >= 0 and term_means[offsets[c] + codes[i, c]] != 0
-            for j in range(offsets[c], offsets[c + 1]):
-                design[i, j] = 0.0 if known else np.nan
-            if known:
-                design[i, offsets[c] + codes[i, c]] = 1.0
-            unknown += not known
-        for step in range(len(products)):
-            left, right = design[i, products[step, 1]], design[i, products[step, 2]]
-            design[i, products[step, 0]] = left * right
-        for j in range(width if unknown else 0):
-            if np.isnan(design[i, j]):
-                design[i, j] = term_means[j]
-    return design
 
 
 @compiled()

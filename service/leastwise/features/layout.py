@@ -1,60 +1,27 @@
 """Which columns a model reads, and the terms that it makes of them."""
 
-import math
 from collections import defaultdict
 from functools import cached_property
-from itertools import combinations_with_replacement, product
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy import sparse
 
-from leastwise.arrays import Floats, Indices, Mask
+from leastwise.arrays import Indices, Mask
+from leastwise.features.category import Category
+from leastwise.features.terms.absorbed import Absorbed
+from leastwise.features.terms.block import Term, TermBlock
+from leastwise.features.terms.levels import Levels
+from leastwise.features.terms.number import Numbers
+from leastwise.features.terms.product import Interaction, Powers
 from leastwise.fields import Stored, require
 from leastwise.solvers.summary import block_rows
 from leastwise.tables.table import Column
 
-GAP_LABEL, RARE_LABEL = "(missing)", "(other)"
-
-
-class Category(Stored):
-    """Codes run: each of `levels`, then one for all the `rare` ones, then one for the gap."""
-
-    column: Column
-    levels: list[str]
-    rare: list[str]
-    has_gaps: bool
-
-    @property
-    def size(self) -> int:
-        return len(self.levels) + bool(self.rare) + self.has_gaps
-
-    @cached_property
-    def labels(self) -> list[str]:
-        return self.levels + [RARE_LABEL] * bool(self.rare) + [GAP_LABEL] * self.has_gaps
-
-    @cached_property
-    def codes(self) -> dict[str, int]:
-        own = {level: code for code, level in enumerate(self.levels)}
-        return own | dict.fromkeys(self.rare, len(self.levels))
-
-
-class Term(NamedTuple):
-    """A product of numeric columns and of 0/1 indicators."""
-
-    numbers: tuple[int, ...] = ()  # places in `Layout.numbers`, sorted; a repeat is a power
-    levels: tuple[tuple[int, int], ...] = ()  # (place in `Layout.categories`, code)
-
-    def times(self, other: Self) -> "Term":
-        numbers, levels = self.numbers + other.numbers, self.levels + other.levels
-        return Term(tuple(sorted(numbers)), tuple(sorted(levels)))
-
 
 class Layout(Stored):
-    """Terms run: numeric columns, their powers and products, levels, interactions.
-
-    If `grouped`, the last category's levels come after all those, and get no design column.
-    """
+    """The structure of a model, which all its folds share. `blocks` lists its terms in order."""
 
     target: Column
     numbers: list[Column]
@@ -63,7 +30,7 @@ class Layout(Stored):
     logged: list[str]  # the target may be among them
     degree: int = Field(ge=1, le=30)
     interactions: list[tuple[str, str]]
-    grouped: bool
+    absorbs: bool  # whether the last category is absorbed
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -77,7 +44,7 @@ class Layout(Stored):
             require(category.size and distinct, "bad levels")
         numeric = {column.name for column in self.numbers}
         require(set(self.logged) <= numeric | {self.target.name}, "only numbers have logarithms")
-        require(self.categories or not self.grouped, "no category to group by")
+        require(self.categories or not self.absorbs, "no category to absorb")
         dense = numeric | {category.column.name for category in self.dense_categories}
         for pair in self.interactions:
             require(len(dense.intersection(pair)) == 2, "an interaction needs two columns")
@@ -123,57 +90,63 @@ class Layout(Stored):
 
     @cached_property
     def dense_categories(self) -> list[Category]:
-        return self.categories[:-1] if self.grouped else self.categories
+        return self.categories[:-1] if self.absorbs else self.categories
 
     @cached_property
-    def n_groups(self) -> int:
-        return self.categories[-1].size if self.grouped else 1
+    def blocks(self) -> list[TermBlock]:
+        """Numeric columns, their powers, levels, interactions, and last the absorbed category."""
+        blocks: list[TermBlock] = [Numbers(0, len(self.numbers))]
+
+        def end() -> int:
+            return int(blocks[-1].span.stop)
+
+        def block_of(name: str) -> TermBlock:
+            return by_category.get(name) or Numbers(self.number_places[name], 1)
+
+        blocks.append(Powers(end(), len(self.numbers), self.degree))
+        by_category = {}
+        for place, category in enumerate(self.dense_categories):
+            blocks.append(Levels(end(), category, place))
+            by_category[category.column.name] = blocks[-1]
+        for first, second in self.interactions:
+            blocks.append(Interaction(end(), block_of(first), block_of(second)))
+        if self.absorbs:
+            blocks.append(Absorbed(end(), self.categories[-1], len(self.categories) - 1))
+        return [block for block in blocks if block.size]
+
+    @cached_property
+    def level_blocks(self) -> list[Levels]:
+        """One for each category, in their order."""
+        return [block for block in self.blocks if isinstance(block, Levels)]
+
+    @cached_property
+    def absorbed(self) -> Absorbed | None:
+        return next((block for block in self.blocks if isinstance(block, Absorbed)), None)
+
+    @cached_property
+    def n_strata(self) -> int:
+        return self.absorbed.size if self.absorbed else 1
 
     @cached_property
     def has_products(self) -> bool:
         return (self.degree > 1 and bool(self.numbers)) or bool(self.interactions)
 
     @cached_property
-    def _n_monomials(self) -> int:
-        return math.comb(len(self.numbers) + self.degree, self.degree) - 1
+    def n_terms(self) -> int:
+        return int(self.blocks[-1].span.stop)
 
     @cached_property
     def width(self) -> int:
-        """The columns of the design matrix. It is counted without listing them."""
-        sizes = {category.column.name: category.size for category in self.dense_categories}
-        crossed = sum(sizes.get(a, 1) * sizes.get(b, 1) for a, b in self.interactions)
-        return self._n_monomials + sum(sizes.values()) + crossed
-
-    @cached_property
-    def n_terms(self) -> int:
-        return self.width + self.n_groups * self.grouped
+        """The columns of the design matrix: all the terms but the absorbed ones."""
+        return self.absorbed.start if self.absorbed else self.n_terms
 
     @cached_property
     def block_rows(self) -> int:
-        return block_rows(self.width, self.n_groups)
-
-    @cached_property
-    def offsets(self) -> Indices:
-        """Where each dense category's levels start among the terms, and where the last one ends."""
-        sizes = [category.size for category in self.dense_categories]
-        return np.cumsum([self._n_monomials, *sizes], dtype=np.int64)
+        return block_rows(self.width, self.n_strata)
 
     @cached_property
     def terms(self) -> list[Term]:
-        crossed = {name for pair in self.interactions for name in pair}
-        own = {
-            c.name: [Term((place,))] for place, c in enumerate(self.numbers) if c.name in crossed
-        }
-        for place, category in enumerate(self.categories):
-            own[category.column.name] = [Term((), ((place, c),)) for c in range(category.size)]
-        terms = [
-            Term(factors)
-            for degree in range(1, self.degree + 1)
-            for factors in combinations_with_replacement(range(len(self.numbers)), degree)
-        ]
-        terms += [term for category in self.dense_categories for term in own[category.column.name]]
-        terms += [a.times(b) for x, y in self.interactions for a, b in product(own[x], own[y])]
-        return terms + (own[self.categories[-1].column.name] if self.grouped else [])
+        return [term for block in self.blocks for term in block.terms()]
 
     @cached_property
     def places(self) -> dict[Term, int]:
@@ -182,33 +155,37 @@ class Layout(Stored):
     @cached_property
     def products(self) -> Indices:
         """Rows (term, left, right): each term that is the product of two earlier ones."""
-        steps = []
-        for place, (numbers, levels) in enumerate(self.terms if self.has_products else []):
-            if len(numbers) + len(levels) > 1:
-                left = Term(numbers, levels[:-1]) if levels else Term(numbers[:-1])
-                right = Term((), levels[-1:]) if levels else Term(numbers[-1:])
-                steps.append((place, self.places[left], self.places[right]))
-        return np.array(steps, np.int64).reshape(-1, 3)
+        return np.vstack([block.products for block in self.blocks])
 
     @cached_property
     def is_numeric(self) -> Mask:
-        """For each design column: is there a numeric column in it?"""
-        return np.array([bool(term.numbers) for term in self.terms[: self.width]], np.bool_)
+        """For each design column: does it measure something, and not just mark rows?"""
+        kinds, sizes = zip(*((block.is_numeric, block.size) for block in self.blocks), strict=True)
+        return np.repeat(kinds, sizes)[: self.width]
 
     def columns_of(self, term: Term) -> list[str]:
         """The names of the distinct columns in a term."""
         names = [self.numbers[place].name for place in dict.fromkeys(term.numbers)]
-        return names + [self.categories[place].column.name for place, _ in term.levels]
+        return names + [factor.column for factor in term.factors]
 
     @cached_property
-    def term_shares(self) -> tuple[Indices, Floats, Indices]:
-        """Design columns listed by feature, the feature's share of each, and where each starts."""
-        owned: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for place, term in enumerate(self.terms[: self.width]):
-            for name in (names := self.columns_of(term)):
-                owned[name].append((place, 1 / len(names)))
-        places, shares = np.reshape([pair for own in owned.values() for pair in own], (-1, 2)).T
-        return places.astype(int), shares, np.cumsum([0, *map(len, owned.values())])[:-1]
+    def terms_of(self) -> dict[str, list[int]]:
+        """For each column, the places of the terms that it is part of."""
+        places = defaultdict(list)
+        for place, term in enumerate(self.terms):
+            for name in self.columns_of(term):
+                places[name].append(place)
+        return places
+
+    @cached_property
+    def term_shares(self) -> sparse.csr_array:
+        """(width, features): the columns of a term have equal shares in it."""
+        order = {name: place for place, name in enumerate(self.order)}
+        columns = map(self.columns_of, self.terms[: self.width])
+        shares = [(i, order[name], 1 / len(own)) for i, own in enumerate(columns) for name in own]
+        terms, features, values = np.reshape(shares, (-1, 3)).T
+        places = terms.astype(int), features.astype(int)
+        return sparse.csr_array((values, places), (self.width, len(order)))
 
     @cached_property
     def names(self) -> list[str]:
@@ -219,9 +196,7 @@ class Layout(Stored):
         for term in self.terms:
             powers = ((place, term.numbers.count(place)) for place in dict.fromkeys(term.numbers))
             factors = [numbers[place] + f"^{power}" * (power > 1) for place, power in powers]
-            for place, code in term.levels:
-                category = self.categories[place]
-                factors.append(f"{category.column.name}[{category.labels[code]}]")
+            factors += [f"{factor.column}[{factor.label}]" for factor in term.factors]
             name = "*".join(factors)
             while name in names:
                 name += "'"

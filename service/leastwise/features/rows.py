@@ -8,11 +8,17 @@ from typing import Literal, NoReturn, Self
 import numpy as np
 
 from leastwise.arrays import Codes, Floats, Indices, Mask, writable
-from leastwise.errors import Invalid, quote
+from leastwise.errors import Invalid, Notice, counted, quote
 from leastwise.tables.table import GAP, Column, Table
 
 HELD_OUT = -1  # the part that `test_size` keeps from the fit
 LARGEST_TARGET = 1e140  # so that sums of squares stay finite
+_SMALLEST_WEIGHT = 1e-200  # a smaller one counts as 0, since its products would underflow
+_DROPPED_FOR = {
+    "no_target": "having no target",
+    "zero_weight": "a weight of 0",
+    "gap": "a gap in a feature (missing=drop)",
+}
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,14 @@ class Schema:
         return replace(rows, position=index[: len(rows)]), dropped
 
 
+def dropped_rows(dropped: Counter[str]) -> list[Notice]:
+    return [
+        Notice(code="dropped_rows", message=f"Dropped {counted(dropped[reason], 'row')} for {why}.")
+        for reason, why in _DROPPED_FOR.items()
+        if dropped[reason]
+    ]
+
+
 def refuse_cell(table: Table, columns: Sequence[Column], faulty: Mask, fault: str) -> NoReturn:
     """Name the first cell that is marked in `faulty`, which is (rows, columns)."""
     row, place = map(int, np.unravel_index(faulty.argmax(), faulty.shape))
@@ -138,7 +152,7 @@ def read_weights(table: Table, column: Column | None) -> Floats:
     weights = writable(table.numbers([column]))
     if (faulty := ~((weights >= 0) & (weights < 1e100))).any():
         refuse_cell(table, [column], faulty, "can't be a weight, which is from 0 to 1e100")
-    return weights[:, 0]
+    return np.where(weights[:, 0] < _SMALLEST_WEIGHT, 0.0, weights[:, 0])
 
 
 def take_logs(

@@ -8,10 +8,10 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid
-from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
-from leastwise.models.predict import Prediction, predict
-from leastwise.models.predictor import Predictor
+from leastwise.model.model import Model
+from leastwise.model.options import PredictOptions
+from leastwise.model.predict import Prediction, predict
+from leastwise.model.predictor import Predictor
 from leastwise.report.wording import FIRST_DAY, LAST_DAY
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.table import Column

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.arrays import Floats
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer, Scale
 from leastwise.report.curves import LEVEL, Curve, trace
 from leastwise.report.points import Points, on_fitted_scale, tube_of
@@ -51,7 +51,7 @@ def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
         layers.append(Layer("band", "interval", grid, curve.lower, curve.upper, _INTERVAL))
     if (epsilon := tube_of(model)) is not None:
         floor, ceiling = map(
-            model.predictor.in_target_units, (responses - epsilon, responses + epsilon)
+            model.predictor.link.to_target, (responses - epsilon, responses + epsilon)
         )
         layers.append(Layer("band", "tube", grid, floor, ceiling, "ε-tube"))
     alone = len(layout.order) == 1
@@ -89,7 +89,7 @@ def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
     """Each row's error, added to the curve at that row's value."""
     responses = on_fitted_scale(points.model, curve.predicted)
     on_curve = np.interp(values, curve.grid, responses, left=np.nan, right=np.nan)
-    return points.model.predictor.in_target_units(on_curve + points.errors)
+    return points.model.predictor.link.to_target(on_curve + points.errors)
 
 
 def _level_bars(model: Model, curve: Curve) -> Bars:

@@ -6,8 +6,9 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from leastwise.algorithms.registry import APPROACHES
 from leastwise.errors import counted
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 from leastwise.report import wording
 from leastwise.report.charts import legend
 from leastwise.report.effects import effects_of
@@ -20,15 +21,6 @@ from leastwise.report.terms import terms_of
 
 __all__ = ["REPORT_POLICY", "render_report"]
 
-_ALGORITHMS = {
-    "ols": "Ordinary least squares",
-    "gd": "Least squares by gradient descent",
-    "ridge": "Ridge regression",
-    "lasso": "Lasso",
-    "elastic_net": "Elastic net",
-    "huber": "Huber's robust regression",
-    "svr": "Support vector regression",
-}
 # An option in a message: `exclude`, or degree=2.
 _OPTION = re.compile(r"`(\w+)`|\b([a-zA-Z_]+=[\w:]+(?:\.\d+)?)")
 
@@ -68,7 +60,7 @@ def render_report(model: Model, with_points: bool) -> str:
     return _environment.get_template("report.html").render(
         model=model,
         layout=model.predictor.blueprint.layout,
-        algorithm=_ALGORITHMS[model.algorithm],
+        algorithm=APPROACHES[model.algorithm].title,
         response=wording.response_name(model),
         with_points=with_points,
         sample=sample,

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.arrays import Floats, Mask
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 from leastwise.report.charts import Layer
 from leastwise.stats.sample import ReportSample
 
@@ -18,12 +18,12 @@ def numeric_param(model: Model, name: str) -> float | None:
 
 
 def on_fitted_scale(model: Model, values: Floats) -> Floats:
-    return np.log(values) if model.predictor.blueprint.layout.log_target else values
+    return model.predictor.link.to_response(values)
 
 
 def tube_of(model: Model) -> float | None:
     """Half the width of an SVR's tube, on the scale that was fitted."""
-    return numeric_param(model, "epsilon") if model.algorithm == "svr" else None
+    return numeric_param(model, "epsilon")
 
 
 @dataclass(frozen=True)

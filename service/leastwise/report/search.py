@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.models.model import Model, Trial
+from leastwise.model.model import Model, Trial
 from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer, Scale
 from leastwise.report.points import numeric_param
 from leastwise.report.wording import response_name, settings, short

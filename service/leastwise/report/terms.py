@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.models.model import Model
-from leastwise.models.predictor import Linear
+from leastwise.model.functions.linear import Linear
+from leastwise.model.model import Model
 from leastwise.report.charts import Bar, Bars
 from leastwise.report.wording import response_name
 from leastwise.stats.inference import TermInference

@@ -3,7 +3,7 @@
 import math
 
 from leastwise.fields import Params
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 
 UNDEFINED = "–"
 FIRST_DAY, LAST_DAY = -700_000, 2_900_000  # within the years that `datetime` can hold

@@ -17,7 +17,7 @@ def solve_huber(
     X: Floats,
     y: Floats,
     weights: Floats,
-    groups: Codes,
+    strata: Codes,
     summary: Summary,
     *,
     fit_intercept: bool,
@@ -35,7 +35,7 @@ def solve_huber(
 
     def residuals_of(fits: LinearFits) -> Floats:
         intercepts = fits.intercepts[0] + fits.effects[0]
-        return np.asarray(roots * (y - X @ fits.slopes[0] - intercepts[groups]))
+        return np.asarray(roots * (y - X @ fits.slopes[0] - intercepts[strata]))
 
     fits = solve_least_squares(summary).fits()
     residuals = residuals_of(fits)
@@ -50,7 +50,7 @@ def solve_huber(
                 "kernel=linear and epsilon=0 for least absolute errors."
             )
         trust = threshold * scale / np.maximum(sizes, threshold * scale)
-        step = summarise(X, y, weights * trust, groups, len(summary.weights), summary.factored)
+        step = summarise(X, y, weights * trust, strata, len(summary.weights), summary.factored)
         fits = solve_least_squares(step if fit_intercept else step.uncentred()).fits()
         before, residuals = residuals, residuals_of(fits)
         movement = np.linalg.norm(residuals - before) / np.sqrt(len(y))

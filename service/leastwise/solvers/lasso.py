@@ -13,6 +13,7 @@ from leastwise.solvers.coordinate_descent import descend_coordinates
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
 
+MAX_SWEEPS = 100_000
 _ALPHAS_PER_SCREENING = 5
 _REACH = 0.85
 _MAX_REWEIGHTINGS = 2000
@@ -22,16 +23,23 @@ def largest_correlation(summary: Summary) -> float:
     """The smallest αρ at which every coefficient is zero."""
     pooled = summary.pooled().within
     moments = pooled[:, -1] @ pooled[:, :-1] if summary.factored else pooled[-1, :-1]
-    by_group = summary.weights * (summary.means[:, -1] - summary.mean[-1])
-    return float(np.abs(np.append(moments, by_group)).max()) / summary.weight
+    by_stratum = summary.weights * (summary.means[:, -1] - summary.mean[-1])
+    return float(np.abs(np.append(moments, by_stratum)).max()) / summary.weight
 
 
 class LassoPath:
     """Solves for falling alphas, each from the solution before it."""
 
-    def __init__(self, summary: Summary, l1_ratio: float, positive: Mask, max_iter: int) -> None:
+    def __init__(
+        self,
+        summary: Summary,
+        l1_ratio: float,
+        positive: Mask,
+        max_iter: int = MAX_SWEEPS,
+        least_tol: float = 0,
+    ) -> None:
         self.summary, self.l1_ratio, self.positive = summary, l1_ratio, positive
-        self.allowed_gap, self.max_iter = 0.0, max_iter
+        self.allowed_gap, self.max_iter, self.least_tol = 0.0, max_iter, least_tol
         self.slopes = np.zeros(summary.width)
         self.pulls = summary.weights
         self.sweeps, self.converged = 0, True
@@ -39,12 +47,12 @@ class LassoPath:
 
     def solve(self, alphas: Floats, tol: float) -> LinearFits:
         """A fit has converged once its duality gap is below `tol` × the empty model's loss."""
-        self.allowed_gap = tol * self.summary.squares[-1] / 2
+        self.allowed_gap = max(tol, self.least_tol) * self.summary.squares[-1] / 2
         summary = self.summary
         penalties = summary.weight * np.outer(alphas, [self.l1_ratio, 1 - self.l1_ratio])
         pulls = None
-        if summary.grouped and alphas.any():
-            solved = [self._solve_with_groups(penalty) for penalty in penalties]
+        if summary.stratified and alphas.any():
+            solved = [self._solve_with_strata(penalty) for penalty in penalties]
             slopes, pulls = (np.array(rows) for rows in zip(*solved, strict=True))
         else:
             slopes = self._solve(summary, penalties)
@@ -98,10 +106,10 @@ class LassoPath:
                 self.slopes, self._last_pressure = slopes[-1], pressure[-1]
                 return slopes
 
-    def _solve_with_groups(self, penalty: Floats) -> tuple[Floats, Floats]:
-        """With its effect minimised out, a group's mean residual bears a Huber loss.
+    def _solve_with_strata(self, penalty: Floats) -> tuple[Floats, Floats]:
+        """With its effect minimised out, a stratum's mean residual bears a Huber loss.
 
-        So reweighted least squares solves it, with no column for any group.
+        So reweighted least squares solves it, with no column for any stratum.
         """
         weights, (l1, l2) = self.summary.weights, penalty
         before = np.zeros_like(weights)

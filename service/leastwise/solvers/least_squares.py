@@ -22,7 +22,7 @@ _CANCELLATION = 64 * EPSILON
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """RᵀR = XᵀX and Rᵀz = Xᵀy, on the independent columns, about the groups' means."""
+    """RᵀR = XᵀX and Rᵀz = Xᵀy, on the independent columns, about the strata' means."""
 
     summary: Summary
     kept: Indices

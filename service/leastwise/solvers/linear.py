@@ -16,7 +16,7 @@ class LinearFits:
 
     slopes: Floats  # (fits, width)
     intercepts: Floats  # (fits,)
-    effects: Floats  # (fits, groups): what each group adds to the intercept
+    effects: Floats  # (fits, strata): what each stratum adds to the intercept
     converged: bool = True
     iterations: int = 1
     loss_history: Floats | None = None
@@ -25,13 +25,13 @@ class LinearFits:
     def from_slopes(cls, summary: Summary, slopes: Floats, pulls: Floats | None = None) -> Self:
         """Add the best intercepts for these slopes.
 
-        `pulls` (fits, groups) is the part of each group's weight that a penalty leaves unfitted.
-        With no penalty, effects are measured from the first group that has rows.
+        `pulls` (fits, strata) is the part of each stratum's weight that a penalty leaves unfitted.
+        With no penalty, effects are measured from the first stratum that has rows.
         """
         slopes = np.atleast_2d(slopes)
         residuals = summary.mean_residuals(slopes)
         present = summary.weights > 0
-        if pulls is None or not summary.grouped:
+        if pulls is None or not summary.stratified:
             intercepts = residuals[:, present.argmax()]
             effects = residuals - intercepts[:, None]
         else:
@@ -39,6 +39,10 @@ class LinearFits:
             fitted_share = 1 - pulls / np.where(present, summary.weights, 1)
             effects = fitted_share * (residuals - intercepts[:, None])
         return cls(slopes, intercepts, effects)
+
+    @classmethod
+    def single(cls, slopes: Floats, intercept: float) -> Self:
+        return cls(slopes[None], np.array([intercept]), np.zeros((1, 1)))
 
     @classmethod
     def joined(cls, paths: Sequence[Self]) -> Self:

@@ -19,21 +19,21 @@ _NEGLIGIBLE = 1e-24
 def refine(
     start: Floats,
     inverse: Floats,
-    group_weights: Floats,
-    group_means: Floats,
+    stratum_weights: Floats,
+    stratum_means: Floats,
     condition: float,
     gradient: Callable[[Doubled], Doubled],
 ) -> Doubled:
-    """Improve `start`: slopes, then an intercept for each group.
+    """Improve `start`: slopes, then an intercept for each stratum.
 
-    `inverse` is R⁻¹ for X about `group_means`. A group of infinite weight keeps its intercept.
+    `inverse` is R⁻¹ for X about `stratum_means`. A stratum of infinite weight keeps its intercept.
     `gradient` sums `precise_gradient` over all the rows.
     """
     solution = Doubled(start, np.zeros_like(start))
     for _ in range(_MAX_STEPS):
-        by_column, by_group = np.split(gradient(solution).high, [len(inverse)])
-        slopes = inverse @ ((by_column - by_group @ group_means) @ inverse)
-        step = np.append(slopes, by_group / group_weights - group_means @ slopes)
+        by_column, by_stratum = np.split(gradient(solution).high, [len(inverse)])
+        slopes = inverse @ ((by_column - by_stratum @ stratum_means) @ inverse)
+        step = np.append(slopes, by_stratum / stratum_weights - stratum_means @ slopes)
         solution += Doubled(step, np.zeros_like(step))
         error_left = np.abs(step).max() * condition**2 * EPSILON
         if error_left <= _NEGLIGIBLE * np.abs(solution.high).max():
@@ -42,20 +42,20 @@ def refine(
 
 
 def precise_gradient(
-    X: Floats, X_low: Floats, y: Floats, weights: Floats, groups: Codes, solution: Doubled
+    X: Floats, X_low: Floats, y: Floats, weights: Floats, strata: Codes, solution: Doubled
 ) -> Doubled:
-    """Σ weight × residual × each column of X + X_low, then Σ weight × residual in each group."""
-    return Doubled.of(*_gradient(X, X_low, y, weights, groups, solution.high, solution.low))
+    """Σ weight × residual × each column of X + X_low, then Σ weight × residual in each stratum."""
+    return Doubled.of(*_gradient(X, X_low, y, weights, strata, solution.high, solution.low))
 
 
 @compiled()
 def _gradient(
-    X: Floats, X_low: Floats, y: Floats, weights: Floats, groups: Codes, high: Floats, low: Floats
+    X: Floats, X_low: Floats, y: Floats, weights: Floats, strata: Codes, high: Floats, low: Floats
 ) -> tuple[Floats, Floats]:
     width = X.shape[1]
     total, total_low = np.zeros(len(high)), np.zeros(len(high))
     for i in range(len(y)):
-        slot = width + groups[i]
+        slot = width + strata[i]
         residual, residual_low = two_sum(y[i], -high[slot])
         residual_low -= low[slot]
         for j in range(width):

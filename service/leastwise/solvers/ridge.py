@@ -21,15 +21,16 @@ class RidgePath:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
 
-    def solve(self, alphas: Floats, _tol: float = 0) -> LinearFits:
+    def solve(self, alphas: Floats, tol: float = 0) -> LinearFits:
+        """Exactly, whatever `tol`."""
         summary = self.summary
-        # A penalised group effect fits the share n / (n + α) of its group's mean residual.
+        # A penalised stratum effect fits the share n / (n + α) of its stratum's mean residual.
         column = np.maximum(alphas[:, None], 1e-300)
         pulls = summary.weights * (column / (summary.weights + column))
         squares = summary.squares[:-1]
         balanced = squares.max(initial=0) <= _BALANCED * squares.min(initial=np.inf)
         wide = len(summary.within) <= summary.width
-        if not summary.grouped and (wide or (balanced and len(alphas) > 1)):
+        if not summary.stratified and (wide or (balanced and len(alphas) > 1)):
             values, vectors, image = self._spectrum
             slopes = (image / (values + alphas[:, None])) @ vectors.T
         else:

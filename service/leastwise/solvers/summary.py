@@ -1,8 +1,8 @@
 """All that least squares needs to know about a set of rows, in a form that merges.
 
-Rows may fall into groups: the levels of one category, too many to give each a 0/1 column. The
-scatter is taken about each group's own mean, so a level costs one row of means, not a row and a
-column of the scatter. Without such a category there is one group.
+Rows may fall into strata: the levels of one category, too many to give each a 0/1 column. The
+scatter is taken about each stratum's own mean, so a level costs one row of means, not a row and a
+column of the scatter. Without such a category there is one stratum.
 
 Merging follows Chan, Golub and LeVeque (1979). Nothing is ever subtracted from a total.
 """
@@ -20,9 +20,9 @@ from leastwise.cores import in_parallel
 _BLOCK_CELLS = 1 << 19
 
 
-def block_rows(width: int, n_groups: int = 1) -> int:
+def block_rows(width: int, n_strata: int = 1) -> int:
     """Rows that stay in cache together, yet are enough to pay for merging their summary."""
-    return max(2048, _BLOCK_CELLS // max(width, 8), 8 * n_groups)
+    return max(2048, _BLOCK_CELLS // max(width, 8), 8 * n_strata)
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Summary:
     """Weighted moments of the columns [X y]: the target is always the last."""
 
     count: int
-    weights: Floats  # (groups,)
-    means: Floats  # (groups, columns)
+    weights: Floats  # (strata,)
+    means: Floats  # (strata, columns)
     # The scatter about those means or, if `factored`, rows R with RᵀR equal to it. The factor keeps
     # twice the digits, and is smaller when there are fewer rows than columns.
     within: Floats
@@ -43,7 +43,7 @@ class Summary:
         return int(self.means.shape[1]) - 1
 
     @property
-    def grouped(self) -> bool:
+    def stratified(self) -> bool:
         return len(self.weights) > 1
 
     @cached_property
@@ -72,8 +72,8 @@ class Summary:
         return replace(self, within=self.within + rows.T @ rows)
 
     def pooled(self, pulls: Floats | None = None) -> "Summary":
-        """One group, in which each old group's mean counts as a row of weight `pulls`."""
-        if not self.grouped:
+        """One stratum, in which each old stratum's mean counts as a row of weight `pulls`."""
+        if not self.stratified:
             return self
         between = replace(self, weights=self.weights if pulls is None else pulls)
         rows = np.sqrt(between.weights)[:, None] * (self.means - between.mean)
@@ -112,11 +112,11 @@ class Summary:
         return np.maximum(values[::-1], 0), vectors[:, ::-1]
 
     def mean_residuals(self, slopes: Floats) -> Floats:
-        """Each group's mean of y − X·slopes: (fits, groups) for slopes of shape (fits, width)."""
+        """Each stratum's mean of y − X·slopes: (fits, strata) for slopes of shape (fits, width)."""
         return self.means[:, -1] - slopes @ self.means[:, :-1].T
 
     def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
-        """The SSE of several fits: slopes (fits, width) and intercepts (fits, groups)."""
+        """The SSE of several fits: slopes (fits, width) and intercepts (fits, strata)."""
         contrasts = np.column_stack([slopes, np.full(len(slopes), -1.0)])
         images = contrasts @ self.within.T
         within = np.einsum("ij,ij->i", images, images if self.factored else contrasts)
@@ -145,18 +145,18 @@ def summarise(
     X: Floats,
     y: Floats,
     weights: Floats,
-    groups: Codes,
-    n_groups: int,
+    strata: Codes,
+    n_strata: int,
     factored: bool,
     rows: Indices | None = None,
 ) -> Summary:
     """Summarise `rows` of X and y, or all of them, a block at a time."""
     chosen = np.arange(len(y)) if rows is None else rows
-    size = block_rows(X.shape[1], n_groups)
+    size = block_rows(X.shape[1], n_strata)
 
     def summarise_block(start: int) -> Summary:
         block = chosen[start : start + size]
-        totals, means, centred = _centre(X, y, weights, groups, n_groups, block)
+        totals, means, centred = _centre(X, y, weights, strata, n_strata, block)
         within = _compress(centred) if factored else centred.T @ centred
         return Summary(len(block), totals, means, within, factored)
 
@@ -177,54 +177,54 @@ def _compress(rows: Floats) -> Floats:
 
 @compiled()
 def _centre(
-    X: Floats, y: Floats, weights: Floats, groups: Codes, n_groups: int, rows: Indices
+    X: Floats, y: Floats, weights: Floats, strata: Codes, n_strata: int, rows: Indices
 ) -> tuple[Floats, Floats, Floats]:
-    """Each group's weight and means, and the rows of [X y] about them, times √weight."""
+    """Each stratum's weight and means, and the rows of [X y] about them, times √weight."""
     width = X.shape[1]
     centred = np.empty((len(rows), width + 1))
-    totals = np.zeros(n_groups)
-    means = np.zeros((n_groups, width + 1))
-    # Summing distances from a group's first row loses no digits to a large offset.
-    origins = np.zeros((n_groups, width + 1))
+    totals = np.zeros(n_strata)
+    means = np.zeros((n_strata, width + 1))
+    # Summing distances from a stratum's first row loses no digits to a large offset.
+    origins = np.zeros((n_strata, width + 1))
     for i, row in enumerate(rows):
-        group, weight = groups[row], weights[row]
-        if totals[group] == 0:
+        stratum, weight = strata[row], weights[row]
+        if totals[stratum] == 0:
             for j in range(width):
-                origins[group, j] = X[row, j]
-            origins[group, width] = y[row]
-        totals[group] += weight
+                origins[stratum, j] = X[row, j]
+            origins[stratum, width] = y[row]
+        totals[stratum] += weight
         for j in range(width):
-            centred[i, j] = X[row, j] - origins[group, j]
-        centred[i, width] = y[row] - origins[group, width]
+            centred[i, j] = X[row, j] - origins[stratum, j]
+        centred[i, width] = y[row] - origins[stratum, width]
         for j in range(width + 1):
-            means[group, j] += weight * centred[i, j]
-    for group in range(n_groups):
+            means[stratum, j] += weight * centred[i, j]
+    for stratum in range(n_strata):
         for j in range(width + 1):
-            means[group, j] /= max(totals[group], 1e-300)
+            means[stratum, j] /= max(totals[stratum], 1e-300)
     for i, row in enumerate(rows):
-        group, root = groups[row], np.sqrt(weights[row])
+        stratum, root = strata[row], np.sqrt(weights[row])
         for j in range(width + 1):
-            centred[i, j] = (centred[i, j] - means[group, j]) * root
+            centred[i, j] = (centred[i, j] - means[stratum, j]) * root
     return totals, means + origins, centred
 
 
 @compiled()
 def _merge_means(weights: Floats, means: Floats) -> tuple[Floats, Floats, Floats]:
     """Merged weights and means, and rows whose scatter is what lies between the parts."""
-    n_parts, n_groups, width = means.shape
-    totals, merged = np.zeros(n_groups), np.zeros((n_groups, width))
-    between = np.empty(((n_parts - 1) * n_groups, width))
+    n_parts, n_strata, width = means.shape
+    totals, merged = np.zeros(n_strata), np.zeros((n_strata, width))
+    between = np.empty(((n_parts - 1) * n_strata, width))
     count = 0
     for part in range(n_parts):
-        for group in range(n_groups):
-            before, added = totals[group], weights[part, group]
+        for stratum in range(n_strata):
+            before, added = totals[stratum], weights[part, stratum]
             if added == 0:
                 continue
-            totals[group] += added
-            share = added / totals[group]
+            totals[stratum] += added
+            share = added / totals[stratum]
             for j in range(width):
-                step = means[part, group, j] - merged[group, j]
-                merged[group, j] += share * step
+                step = means[part, stratum, j] - merged[stratum, j]
+                merged[stratum, j] += share * step
                 if before > 0:
                     between[count, j] = np.sqrt(before * share) * step
             count += before > 0

@@ -8,6 +8,7 @@ from pydantic import Field
 from leastwise.arrays import Floats
 from leastwise.fields import Statistic, Stored
 from leastwise.solvers.least_squares import LeastSquares
+from leastwise.stats.advice import Advice
 from leastwise.stats.residuals import HypothesisTest
 from leastwise.stats.sample import Scored
 
@@ -28,6 +29,7 @@ class Finding(Stored):
     code: FindingCode
     column: str | None = None
     message: str
+    advice: list[Advice] = Field([], description="What the message suggests, the likeliest first.")
 
 
 class InfluentialRow(Stored):

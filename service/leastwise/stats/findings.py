@@ -10,32 +10,49 @@ from scipy import special
 
 from leastwise.arrays import Floats
 from leastwise.errors import counted, quote, quote_all
-from leastwise.stats.diagnostics import Finding
+from leastwise.stats.advice import Advice, advise
+from leastwise.stats.diagnostics import Finding, FindingCode
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.patterns import Pattern
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
 from leastwise.stats.sample import EXTREMES, Scored
+
+_HUBER = advise("algorithm=huber", algorithm="huber")
 
 
 @dataclass(frozen=True)
 class Setting:
     """What has been tried already, so that advice does not repeat it."""
 
-    algorithm: str
     degree: int
     is_linear: bool
+    is_robust: bool
     classical_errors: bool  # the reply has standard errors that assume equal, independent noise
     may_log_target: bool
     folds_in_time: bool
     target: str
+    on_overfit: list[Advice]
+    on_curves: list[Advice]
+
+    @property
+    def logging(self) -> list[Advice]:
+        return [advise(f"log={self.target[:60]}", log=[self.target])] * self.may_log_target
+
+
+def _finding(
+    code: FindingCode, what: str, advice: list[Advice], column: str | None = None
+) -> Finding:
+    suggestion = f" Try {', or '.join(one.text for one in advice)}." if advice else ""
+    return Finding(code=code, column=column, message=what + suggestion, advice=advice)
 
 
 def leakage(columns: list[str], target: str) -> Finding:
-    return Finding(
-        code="leakage",
-        column=columns[0],
-        message=f"{quote(target)} can be computed exactly from {quote_all(columns)}, so the other "
-        "columns play no part. If that would not be known when you predict, list it in `exclude`.",
+    what = (
+        f"{quote(target)} can be computed exactly from {quote_all(columns)}, so the other columns "
+        "play no part. That is a leak if it would not be known when you predict."
+    )
+    return _finding(
+        "leakage", what, [advise("listing it in `exclude`", exclude=columns)], columns[0]
     )
 
 
@@ -45,36 +62,26 @@ def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding 
     matters = held_out.mse - train.mse > 0.05 * train.scatter / train.weight > 0
     if not (matters and held_out.mse > 2 * chance * train.mse):
         return None
-    if not setting.is_linear:
-        advice = "a smaller `C` or `gamma`, or set them to auto"
-    elif setting.algorithm in ("ridge", "lasso", "elastic_net"):
-        advice = "a larger `alpha`, alpha_rule=1se or fewer `features`"
-    else:
-        advice = "algorithm=ridge or lasso" + ", or a lower `degree`" * (setting.degree > 1)
-    return Finding(
-        code="overfit",
-        message=f"The error is {_rmse(held_out)} on rows that the model did not see, "
-        f"against {_rmse(train)} on those it did. Try {advice}.",
+    what = (
+        f"The error is {_rmse(held_out)} on rows that the model did not see, "
+        f"against {_rmse(train)} on those it did."
     )
+    return _finding("overfit", what, setting.on_overfit)
 
 
 def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
     if pattern is None:
         return None
     what = f"The residuals bend along {_along(pattern)}"
-    advice = "a higher `degree` (degree=auto finds it) or algorithm=svr"
+    advice = setting.on_curves
     if len(pattern.columns) == 2:
         first, second = pattern.columns
         what = f"The effect of {quote(first)} depends on {quote(second)}"
-        advice = f"interactions={first[:60]}:{second[:60]}"
-    if not setting.is_linear:
-        advice = "C=auto and gamma=auto"
-    return Finding(
-        code="nonlinear",
-        column=next(iter(pattern.columns), None),
-        message=f"{what}, which accounts for {pattern.share:.0%} of the squared error. "
-        f"Try {advice}.",
-    )
+        if setting.is_linear:
+            text = f"interactions={first[:60]}:{second[:60]}"
+            advice = [advise(text, interactions=[f"{first}:{second}"])]
+    what += f", which accounts for {pattern.share:.0%} of the squared error."
+    return _finding("nonlinear", what, advice, next(iter(pattern.columns), None))
 
 
 def heteroscedastic(
@@ -89,15 +96,11 @@ def heteroscedastic(
         pattern = Pattern((), share) if test.p_value < 1e-4 and share > 0.02 else None
     if pattern is None:
         return None
-    advice = ["covariance=hc3 for honest standard errors"] * setting.classical_errors
-    advice += [f"log={setting.target[:60]}"] * setting.may_log_target
-    advice += ["`weights` that are small where the errors are large"]
-    return Finding(
-        code="heteroscedastic",
-        column=next(iter(pattern.columns), None),
-        message=f"The size of the errors changes with {_along(pattern)}. "
-        f"Try {', or '.join(advice)}.",
-    )
+    robust_errors = advise("covariance=hc3 for honest standard errors", covariance="hc3")
+    advice = [robust_errors] * setting.classical_errors + setting.logging
+    advice.append(advise("`weights` that are small where the errors are large"))
+    what = f"The size of the errors changes with {_along(pattern)}."
+    return _finding("heteroscedastic", what, advice, next(iter(pattern.columns), None))
 
 
 def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Finding | None:
@@ -105,12 +108,13 @@ def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Find
     # A level's residuals sum to zero, so in a table sorted by level they tend to alternate.
     if not (correlation > bound or correlation < -bound - n_terms / shape.count):
         return None
-    errors = " and covariance=newey_west for honest standard errors" * setting.classical_errors
-    return Finding(
-        code="autocorrelated",
-        message=f"Each residual is correlated with the one before it ({correlation:.2f}), so the "
-        f"rows are not independent. If they are in time order, use cv_strategy=time{errors}.",
+    in_time = advise("cv_strategy=time, if they are in time order", cv_strategy="time")
+    errors = advise("covariance=newey_west for honest standard errors", covariance="newey_west")
+    what = (
+        f"Each residual is correlated with the one before it ({correlation:.2f}), so the rows are "
+        "not independent."
     )
+    return _finding("autocorrelated", what, [in_time] + [errors] * setting.classical_errors)
 
 
 def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
@@ -118,13 +122,12 @@ def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
     p_value = shape.jarque_bera().p_value
     if p_value is None or p_value > 1e-5 or (abs(skew) < 0.8 and kurtosis < 2):
         return None
-    what = f"are skewed ({skew:.1f})" if abs(skew) >= 0.8 else "have heavy tails"
-    advice = f"log={setting.target[:60]}, or " * (skew >= 0.8 and setting.may_log_target)
-    return Finding(
-        code="non_normal",
-        message=f"The residuals {what}, so a few rows weigh heavily on the fit, and intervals "
-        f"that assume normal errors are approximate. Try {advice}algorithm=huber.",
+    how = f"are skewed ({skew:.1f})" if abs(skew) >= 0.8 else "have heavy tails"
+    what = (
+        f"The residuals {how}, so a few rows weigh heavily on the fit, and intervals that assume "
+        "normal errors are approximate."
     )
+    return _finding("non_normal", what, [*(setting.logging if skew >= 0.8 else []), _HUBER])
 
 
 def outlying_rows(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Scored:
@@ -150,18 +153,19 @@ def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
     number = (
         f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")
     )
-    advice = "Check the data there, or try algorithm=huber."
+    cause, advice = "Check the data there.", [_HUBER]
     if np.isnan(flagged.rows.numbers[:5]).any(axis=1).mean() > 0.5:
-        advice = "Most have a gap that was filled with the mean. Try missing=drop."
+        cause = "Most have a gap that was filled with the mean."
+        advice = [advise("missing=drop", missing="drop")]
     elif tilts_the_fit(flagged):
-        advice = "Check the features there: values so extreme pull the whole fit towards them."
-    elif setting.algorithm in ("huber", "svr"):
-        advice = "Check the data there; `weights` of 0 leave rows out."
-    return Finding(
-        code="outliers",
-        message=f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "
-        f"for {share:.0%} of the squared error. {advice}",
+        cause, advice = "Check the features there: values so extreme pull the fit towards them.", []
+    elif setting.is_robust:
+        advice = [advise("`weights` of 0 to leave them out")]
+    what = (
+        f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "
+        f"for {share:.0%} of the squared error. {cause}"
     )
+    return _finding("outliers", what, advice)
 
 
 def tilts_the_fit(outlying: Scored) -> bool:
@@ -172,13 +176,15 @@ def collinear(names: list[str], inflation: Floats) -> Finding | None:
     order = [i for i in np.argsort(-inflation) if inflation[i] > 10]
     if not order:
         return None
-    return Finding(
-        code="collinear",
-        column=names[order[0]],
-        message=f"Other columns nearly determine {quote_all([names[i] for i in order], 5)} "
-        f"(variance inflation up to {inflation[order[0]]:,.0f}). Predictions are sound, but such "
-        "coefficients are unstable. List one in `exclude`, or try algorithm=ridge.",
+    what = (
+        f"Other columns nearly determine {quote_all([names[i] for i in order], 5)} (variance "
+        f"inflation up to {inflation[order[0]]:,.0f}), so their coefficients are unstable."
     )
+    advice = [
+        advise("listing one in `exclude`", exclude=[names[order[0]]]),
+        advise("algorithm=ridge", algorithm="ridge"),
+    ]
+    return _finding("collinear", what, advice, names[order[0]])
 
 
 def _rmse(errors: ErrorSums) -> str:

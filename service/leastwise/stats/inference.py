@@ -58,13 +58,13 @@ class Regression:
         return self.sse / self.df
 
     def standard_errors(self, raw_inverse: Floats) -> Floats:
-        """For the intercept, each raw term and, if there are groups, each one against the first.
+        """For the intercept, each raw term and, if there are strata, each one against the first.
 
         `raw_inverse` is the whitening's inverse, carried over to the constant and the raw terms.
         """
         whitening = self.whitening
         centres = whitening.means @ whitening.inverse
-        # Each estimate is a combination of independent parts: the first group's mean response,
+        # Each estimate is a combination of independent parts: the first stratum's mean response,
         # and the whitened slopes.
         of_mean = np.zeros(len(raw_inverse))
         of_mean[0] = np.sqrt(whitening.mean_variances[0])
@@ -75,7 +75,7 @@ class Regression:
         if self.sandwich:
             variances = ((parts @ self.sandwich.meat) * parts).sum(axis=1)
             variances[((parts @ self.sandwich.blind) * parts).sum(axis=1) > 1e-8] = np.nan
-            if len(centres) > 1:  # the sandwich holds nothing of the groups' own means
+            if len(centres) > 1:  # the sandwich holds nothing of the strata' own means
                 variances[0] = np.nan
                 return np.append(sizes * np.sqrt(variances), np.full(len(centres), np.nan))
             return np.asarray(sizes * np.sqrt(variances))
@@ -93,7 +93,7 @@ class Regression:
             return np.nan
         if self.sandwich is None:
             return float(np.divide(explained / tested, self.variance))
-        if self.sandwich.blind.any() or self.solved.summary.grouped:
+        if self.sandwich.blind.any() or self.solved.summary.stratified:
             return np.nan
         slopes = self.solved.projection
         return float(slopes @ np.linalg.lstsq(self.sandwich.meat[1:, 1:], slopes)[0] / tested)

@@ -31,8 +31,8 @@ class ExactIntervals(Stored):
         require(self.covariance is None or self.covariance.shape == (size, size), "shapes differ")
         return self
 
-    def margins(self, design: Floats, groups: Codes, level: float, for_mean: bool) -> Floats:
-        coordinates, variances = self.whitening.apply(design, groups)
+    def margins(self, design: Floats, strata: Codes, level: float, for_mean: bool) -> Floats:
+        coordinates, variances = self.whitening.apply(design, strata)
         if self.covariance is not None:
             parts = self.whitening.with_intercept(coordinates)
             variances = np.maximum(((parts @ self.covariance) * parts).sum(axis=1), 0)

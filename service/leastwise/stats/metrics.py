@@ -7,10 +7,11 @@ from typing import Self
 from pydantic import Field
 
 from leastwise.arrays import Floats, Mask, compiled
-from leastwise.fields import Statistic, Stored
+from leastwise.fields import Statistic
+from leastwise.stats.losses import Loss, OwnLosses
 
 
-class Metrics(Stored):
+class Metrics(OwnLosses):
     n: int = Field(ge=0, lt=2**63)
     sse: Statistic
     mse: Statistic
@@ -29,10 +30,16 @@ class ErrorSums:
     largest: float
     mean: float  # of the actual values
     scatter: float  # about that mean
+    own_losses: dict[str, float]  # by the name of their metric
 
     @classmethod
-    def of(cls, actual: Floats, predicted: Floats, weights: Floats, chosen: Mask) -> Self:
-        return cls(*_sum_errors(actual, predicted, weights, chosen))
+    def of(
+        cls, actual: Floats, predicted: Floats, weights: Floats, chosen: Mask, loss: Loss
+    ) -> Self:
+        own_losses = {}
+        if loss.metric:
+            own_losses[loss.metric] = float(weights[chosen] @ loss.of((actual - predicted)[chosen]))
+        return cls(*_sum_errors(actual, predicted, weights, chosen), own_losses)
 
     def __add__(self, other: Self) -> "ErrorSums":
         if not (self.count and other.count):
@@ -46,6 +53,7 @@ class ErrorSums:
             max(self.largest, other.largest),
             self.mean + share * step,
             self.scatter + other.scatter + self.weight * share * step * step,
+            {name: own + other.own_losses[name] for name, own in self.own_losses.items()},
         )
 
     @property
@@ -61,6 +69,7 @@ class ErrorSums:
             mae=self.absolute / self.weight,
             max_error=self.largest,
             r2=1 - self.squared / self.scatter if self.scatter > 0 else None,
+            **{name: own / self.weight for name, own in self.own_losses.items()},
         )
 
 

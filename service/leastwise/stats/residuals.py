@@ -95,17 +95,17 @@ class Auxiliary:
         fitted: Floats,
         errors: Floats,
         weights: Floats,
-        groups: Codes,
-        n_groups: int,
+        strata: Codes,
+        n_strata: int,
         is_plain: bool,
     ) -> Self:
         """`fitted` and `errors` are in standard deviations of the response."""
         squares, sizes = fitted * fitted, weights * errors * errors
         extras = np.array([squares, squares * fitted, sizes, errors])
-        summary = summarise(extras[:3].T.copy(), errors, weights, groups, n_groups, factored=False)
+        summary = summarise(extras[:3].T.copy(), errors, weights, strata, n_strata, factored=False)
         unweighted = None
         if not is_plain:
-            unweighted = summarise(Q, sizes, np.ones(len(Q)), groups, n_groups, factored=False)
+            unweighted = summarise(Q, sizes, np.ones(len(Q)), strata, n_strata, factored=False)
         return cls(summary, (extras if is_plain else extras * weights).dot(Q).T, unweighted)
 
     def __add__(self, other: Self) -> "Auxiliary":

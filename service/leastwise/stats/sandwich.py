@@ -4,11 +4,13 @@ Scores are residual × whitened coordinates, with the intercept's first. The bre
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from leastwise.arrays import Floats
+
+Covariance = Literal["classical", "hc3", "newey_west"]
 
 _FULL_LEVERAGE = 1 - 1e-9
 

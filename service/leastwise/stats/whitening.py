@@ -11,11 +11,11 @@ from leastwise.fields import Matrix, Stored, Vector, require
 
 
 class Whitening(Stored):
-    """(design − means[group]) · inverse has orthonormal columns over the weighted training rows."""
+    """(design − means[stratum]) · inverse is orthonormal over the weighted training rows."""
 
-    means: Matrix  # (groups, width)
+    means: Matrix  # (strata, width)
     inverse: Matrix  # (width, rank)
-    mean_variances: Vector  # 1 / each group's weight, or 0 without an intercept
+    mean_variances: Vector  # 1 / each stratum's weight, or 0 without an intercept
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -24,29 +24,29 @@ class Whitening(Stored):
         return self
 
     @cached_property
-    def _with_unseen_group(self) -> tuple[Floats, Floats]:
-        """Group −1 stands at the others' mean, and is as uncertain as the smallest of them."""
+    def _with_unseen_stratum(self) -> tuple[Floats, Floats]:
+        """Stratum −1 stands at the others' mean, and is as uncertain as the smallest of them."""
         centres = np.vstack([self.means, self.means.mean(axis=0)]) @ self.inverse
         return centres, np.append(self.mean_variances, self.mean_variances.max())
 
-    def apply(self, design: Floats, groups: Codes) -> tuple[Floats, Floats]:
+    def apply(self, design: Floats, strata: Codes) -> tuple[Floats, Floats]:
         """The rows' coordinates, and the variance of each one's fitted value, over σ²."""
-        centres, variances = self._with_unseen_group
+        centres, variances = self._with_unseen_stratum
         coordinates = design @ self.inverse
-        return coordinates, _centre(coordinates, centres, variances, groups)
+        return coordinates, _centre(coordinates, centres, variances, strata)
 
     def with_intercept(self, coordinates: Floats) -> Floats:
-        """With the intercept's coordinate first, which holds where there is one group."""
+        """With the intercept's coordinate first, which holds where there is one stratum."""
         constant = np.full(len(coordinates), np.sqrt(self.mean_variances[0]))
         return np.column_stack([constant, coordinates])
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _centre(coordinates: Floats, centres: Floats, variances: Floats, groups: Codes) -> Floats:
-    """Subtract each row's centre in place, and add its squared length to its group's variance."""
-    totals = np.empty(len(groups))
-    for i, group in enumerate(groups):
-        row, centre, total = coordinates[i], centres[group], variances[group]
+def _centre(coordinates: Floats, centres: Floats, variances: Floats, strata: Codes) -> Floats:
+    """Subtract each row's centre in place, and add its squared length to its stratum's variance."""
+    totals = np.empty(len(strata))
+    for i, stratum in enumerate(strata):
+        row, centre, total = coordinates[i], centres[stratum], variances[stratum]
         for j in range(len(row)):
             row[j] -= centre[j]
             total += row[j] * row[j]

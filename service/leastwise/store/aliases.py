@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from leastwise.errors import Invalid, NotFound, quote
-from leastwise.models.model import ID_PATTERN
+from leastwise.model.model import ID_PATTERN
 from leastwise.store.disk import Disk
 from leastwise.store.models import file_in, is_id, names_in
 

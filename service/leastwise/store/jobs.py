@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from leastwise.errors import NotFound, quote
-from leastwise.models.model import new_id
+from leastwise.model.model import new_id
 from leastwise.store.disk import CannotWrite, Disk, Scratch, age, is_held, writing
 from leastwise.store.models import is_id, names_in
 

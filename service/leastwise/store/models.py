@@ -14,7 +14,8 @@ from typing import Any
 import orjson
 
 from leastwise.errors import Invalid, LeastwiseError, NotFound, quote
-from leastwise.models.model import FORMAT_VERSION, ID_PATTERN, Model, ModelSummary
+from leastwise.model.migrations import READABLE_VERSIONS
+from leastwise.model.model import ID_PATTERN, Model, ModelSummary
 from leastwise.store.cache import Cache
 from leastwise.store.disk import Disk
 
@@ -98,7 +99,7 @@ class Models:
             head = orjson.loads(b"".join(islice(file, _HEAD_LINES)).rstrip(b",\n") + b"}")
             file.seek(-len(_ENDING), os.SEEK_END)
             whole = file.read() == _ENDING and model_id not in self._damaged
-            if whole and head.pop("format_version", None) == FORMAT_VERSION:
+            if whole and head.pop("format_version", None) in READABLE_VERSIONS:
                 return head if ModelSummary.model_validate(head).id == model_id else None
         return None
 

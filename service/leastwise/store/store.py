@@ -1,7 +1,7 @@
 """The data folder as a whole, and the rules that span models and aliases."""
 
 from leastwise.errors import Conflict, NotFound, quote_all
-from leastwise.models.model import Model
+from leastwise.model.model import Model
 from leastwise.settings import MB, Settings
 from leastwise.store.aliases import Alias, Aliases
 from leastwise.store.disk import Disk

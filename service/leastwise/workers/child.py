@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from leastwise import logs
+from leastwise.data.context import RunContext
 from leastwise.errors import LeastwiseError
-from leastwise.models.supervision import Supervision
 from leastwise.settings import Settings
 from leastwise.store.store import Store
 from leastwise.tables.table import Table
@@ -64,7 +64,7 @@ class Context:
     cleanup: ExitStack  # closed when the task ends
     _channel: _Channel
 
-    def supervision(self, table: Table | None) -> Supervision:
+    def for_run(self, table: Table | None) -> RunContext:
         """For work on `table`, whose own memory counts too."""
         held = 8 * table.n_rows * len(table.names) if table is not None else 0
 
@@ -74,7 +74,7 @@ class Context:
                 self._channel.send(MemoryPlan(int(held + size)))
                 self._channel.receive()
 
-        return Supervision(
+        return RunContext(
             progress=self._channel.send_progress,
             reserve_memory=reserve_memory,
             max_terms=self.settings.max_terms,

@@ -9,6 +9,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
+from leastwise.algorithms.registry import FitOptions
 from leastwise.api import metrics
 from leastwise.api.bodies.receiving import receive
 from leastwise.api.dispatch import while_connected
@@ -18,8 +19,7 @@ from leastwise.api.routes.jobs import Job, job_reply
 from leastwise.api.state import ServerState, state_of
 from leastwise.api.tasks import fit_upload
 from leastwise.errors import LeastwiseError
-from leastwise.models.model import ModelDescription
-from leastwise.models.options import FitOptions
+from leastwise.model.model import ModelDescription
 from leastwise.workers.pool import Work
 
 router = APIRouter(tags=["modelling"])

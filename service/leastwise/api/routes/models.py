@@ -14,8 +14,8 @@ from leastwise.api.dispatch import while_connected
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.errors import UnsupportedFormat
-from leastwise.models.export import ExportFormat
-from leastwise.models.model import ID_PATTERN, ModelDescription
+from leastwise.export import ExportFormat
+from leastwise.model.model import ID_PATTERN, ModelDescription
 
 router = APIRouter(prefix="/models", tags=["models"])
 

@@ -7,7 +7,7 @@ from leastwise.api.dispatch import while_connected
 from leastwise.api.replies import Evaluation, Inspection, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.api.tasks import evaluate_upload, inspect_upload
-from leastwise.models.options import EvaluateOptions
+from leastwise.model.options import EvaluateOptions
 
 router = APIRouter(tags=["modelling"])
 

@@ -8,9 +8,9 @@ from leastwise.api.bodies.upload import Decoder, Upload
 from leastwise.api.predictions import Answer, OpenCall
 from leastwise.api.replies import present_fields
 from leastwise.api.v2.tensors import Message, read_message, table_of, write_message
-from leastwise.models.model import Model
-from leastwise.models.options import PredictOptions
-from leastwise.models.predict import predict
+from leastwise.model.model import Model
+from leastwise.model.options import PredictOptions
+from leastwise.model.predict import predict
 from leastwise.tables.limits import as_bytes
 from leastwise.tables.table import Table
 

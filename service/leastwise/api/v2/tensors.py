@@ -13,7 +13,7 @@ from leastwise.api.bodies.upload import JSON
 from leastwise.api.replies import json_reply
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid, Unreadable, counted, quote
-from leastwise.models.model import to_json
+from leastwise.model.model import to_json
 from leastwise.tables.array_tables import NUMBER_TYPES, Cells, table_from_arrays
 from leastwise.tables.formats.json_tables import check_json_size, matrix_table, parse_json
 from leastwise.tables.frame_table import no_rows

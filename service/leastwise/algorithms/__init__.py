@@ -1,0 +1,1 @@
+"""One file for each algorithm, which declares all about it. `registry` lists them."""

@@ -1,0 +1,185 @@
+"""What an algorithm must declare, and what it may. Nothing outside its file asks for its name."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+
+from leastwise.algorithms.options import GeneralOptions
+from leastwise.arrays import Progress
+from leastwise.errors import Notice
+from leastwise.features.layout import Layout
+from leastwise.fields import Params
+from leastwise.model.model import Contender, Trial
+from leastwise.model.predictor import Predictor
+from leastwise.stats.advice import Advice, advise
+from leastwise.stats.links import IdentityLink, Link, LogLink
+from leastwise.stats.losses import Loss, SquaredLoss
+from leastwise.stats.sandwich import Covariance
+from leastwise.training.alpha_search import AlphaSearch
+from leastwise.training.folds import Fold, fit_folds, score_folds
+from leastwise.training.scores import Score
+from leastwise.training.solution import Solution
+from leastwise.training.training import Training
+
+Other = TypeVar("Other", bound="Approach")
+
+
+class Approach(GeneralOptions):
+    """What `algorithm=` names: an algorithm, or a choice among several.
+
+    An instance holds all the options of a fit. The fields that a subclass adds are its own options,
+    and the registry makes them part of the request.
+    """
+
+    key: ClassVar[str]  # its name in a request
+    title: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def needs_rows(self) -> bool:
+        """Whether it holds all the rows in memory. If not, it can fit a source of any size."""
+
+    @property
+    def tunes(self) -> bool:
+        """Whether something is left to cross-validation."""
+        return self.degree == "auto"
+
+    @property
+    def has_folds_by_default(self) -> bool:
+        return True
+
+    @property
+    def can_absorb(self) -> bool:
+        """Whether its solver takes strata, so that a large category needs no columns."""
+        return False
+
+    @property
+    def solves_once(self) -> bool:
+        """Whether it only factorises the summary, and so can afford many more terms."""
+        return False
+
+    @property
+    def standard_errors(self) -> Covariance | None:
+        """Their kind, if its coefficients have them."""
+        return None
+
+    def idle_options(self) -> dict[str, str]:
+        """Its own options that have no effect, each with the other option that is the reason."""
+        return {}
+
+    def faults(self) -> dict[str, bool]:
+        fault = (
+            "cv=0 leaves nothing to tune by; give `alpha` and every `auto` option a value, or "
+            "leave `cv` out"
+        )
+        return super().faults() | {fault: self.cv == 0 and self.tunes}
+
+    def own_options(self) -> list[str]:
+        others = GeneralOptions.model_fields.keys() | self.idle_options()
+        return [name for name in type(self).model_fields if name not in others]
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)
+
+    def become(self, other: type[Other], **values: Any) -> Other:
+        """Another approach, with the same general options."""
+        general = {name: getattr(self, name) for name in GeneralOptions.model_fields}
+        return cast(Other, other.model_construct(self.model_fields_set, **general | values))
+
+
+class Algorithm(Approach):
+    @abstractmethod
+    def solve(self, training: Training, progress: Progress) -> Solution:
+        """Fit one set of rows, with nothing left to tune."""
+
+    def search(self, training: Training, folds: list[Fold], progress: Progress) -> "Candidate":
+        """Fit the folds. One that `tunes` its own options settles them here."""
+        predictors = fit_folds(folds, self.solve, self.needs_rows, progress)
+        return Candidate(self, training, folds, predictors)
+
+    @property
+    def loss(self) -> Loss:
+        return SquaredLoss()
+
+    def link(self, layout: Layout) -> Link:
+        return LogLink() if layout.log_target else IdentityLink()
+
+    @property
+    def is_penalised(self) -> bool:
+        """If so, every level gets a term, and the terms' scales matter."""
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether its model is a weighted sum of the terms."""
+        return True
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether it minimises the plain SSE, so that rows have a leverage."""
+        return False
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether a few wild targets leave the fit where it is."""
+        return False
+
+    @property
+    def keeps_signs(self) -> bool:
+        """Whether numeric terms may not have a negative coefficient."""
+        return False
+
+    @property
+    def depends_on_origin(self) -> bool:
+        """Whether adding a constant to a term gives another model, even with an intercept."""
+        return False
+
+    def working_cells(self, layout: Layout, n_rows: int) -> int:
+        """The numbers that one `solve` holds beside its summary."""
+        return n_rows * (4 * layout.width + 20) * self.needs_rows
+
+    def advice_on_overfit(self, degree: int) -> list[Advice]:
+        penalties = [advise(f"algorithm={key}", algorithm=key) for key in ("ridge", "lasso")]
+        return penalties + [advise("a lower `degree`", degree=degree - 1)] * (degree > 1)
+
+    def advice_on_curves(self) -> list[Advice]:
+        return [
+            advise("a higher `degree` (degree=auto finds it)", degree="auto"),
+            advise("algorithm=svr", algorithm="svr"),
+        ]
+
+    def advice_on_convergence(self) -> str:
+        return "Raise `max_iter` or `tol`"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An algorithm with nothing left open, and how it did out of fold."""
+
+    algorithm: Algorithm
+    training: Training
+    folds: list[Fold]
+    fold_predictors: list[Predictor]
+    tuned: Params = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    alpha_search: AlphaSearch | None = None
+    leaderboard: list[Contender] | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+    @cached_property
+    def score(self) -> Score:
+        return score_folds(self.folds, self.fold_predictors, self.algorithm.loss)
+
+    @property
+    def rounding(self) -> float:
+        """A difference in score that is too small to mean anything."""
+        return float(self.algorithm.loss.of(np.array([self.training.rounding_error]))[0])
+
+    def trial(self, params: Params) -> Trial:
+        if (metric := self.algorithm.loss.metric) is None:
+            return self.score.trial(params)
+        squared = score_folds(self.folds, self.fold_predictors, SquaredLoss())
+        return squared.trial(params).model_copy(update={metric: self.score.mean})

@@ -1,0 +1,48 @@
+"""Least squares for small residuals, and least absolute errors for large ones."""
+
+from leastwise.algorithms.algorithm import Algorithm
+from leastwise.algorithms.options import AboveZero, MaxIter, Tolerance, given_or
+from leastwise.arrays import Progress
+from leastwise.data.options import option
+from leastwise.solvers.huber import solve_huber
+from leastwise.training.solution import Solution, linear_solution
+from leastwise.training.training import Training
+
+
+class Huber(Algorithm):
+    key = "huber"
+    title = "Huber's robust regression"
+
+    threshold: AboveZero = option(1.345, "where the loss turns linear. Default: 1.345.")
+    max_iter: MaxIter = None
+    tol: Tolerance = None
+
+    @property
+    def needs_rows(self) -> bool:
+        return True
+
+    @property
+    def has_folds_by_default(self) -> bool:
+        return False
+
+    @property
+    def can_absorb(self) -> bool:
+        return True
+
+    @property
+    def is_robust(self) -> bool:
+        return True
+
+    def solve(self, training: Training, progress: Progress) -> Solution:
+        max_iter, tol = self.max_iter or 200, given_or(self.tol, 1e-7)
+        fits, scale = solve_huber(
+            *training.independent_arrays(),
+            training.independent_problem,
+            fit_intercept=self.fit_intercept,
+            threshold=self.threshold,
+            max_iter=max_iter,
+            tol=tol,
+            progress=progress,
+        )
+        fits = training.widened(fits)
+        return linear_solution(training, fits, scale=scale, max_iter=max_iter, tol=tol)

@@ -1,0 +1,129 @@
+"""A model as an ONNX graph in float64, from raw columns to predictions.
+
+It uses plain operators, because onnxruntime's regressors and imputer are float32 only. Constants
+are added by Sum, because it drops an Add or Sub of one number that would be zero in float32.
+"""
+
+from functools import cache, partial, reduce
+
+import numpy as np
+from onnx import helper
+
+from leastwise import __version__
+from leastwise.errors import Invalid
+from leastwise.export.graph import ML_DOMAIN, Graph, Value, doubles, strings
+from leastwise.export.levels import spellings
+from leastwise.export.onnx_kernels import kernel_sums
+from leastwise.features.category import Category
+from leastwise.features.expressions import Expression, Input, KernelSum, Operation, Select
+from leastwise.model.model import Model
+from leastwise.model.predictor import Predictor
+
+IR_VERSION = 8
+OPSETS = {"": 17, ML_DOMAIN: 2}
+
+_COLUMN: list[str | int] = ["rows", 1]
+
+
+def to_onnx(model: Model) -> bytes:
+    layout = model.predictor.blueprint.layout
+    if "" in layout.order:
+        raise Invalid("An ONNX input needs a name, and a column has none. Name it and fit again.")
+    output = "predictions"  # every other name starts with it, so none can be a column's
+    while any(name.startswith(output) for name in layout.order):
+        output = "_" + output
+    graph = Graph(output + "/")
+    graph("Identity", _predictions(graph, model.predictor), output=output)
+    inputs = [
+        (strings if column.type == "category" else doubles)(column.name, _COLUMN)
+        for column in layout.columns
+    ]
+    file = helper.make_model(
+        graph.finish(inputs, doubles(output, _COLUMN)),
+        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        producer_name="leastwise",
+        producer_version=__version__,
+    )
+    helper.set_model_props(file, {"model_id": model.id, "target": model.target})
+    return bytes(file.SerializeToString())
+
+
+def _predictions(graph: Graph, predictor: Predictor) -> Value:
+    blueprint, layout = predictor.blueprint, predictor.blueprint.layout
+    renderer = _Renderer(graph, layout.categories)
+    filled = map(blueprint.number_expressions().filled, range(len(layout.numbers)))
+    numbers = [graph("Concat", *map(renderer.render, filled), axis=1)] if layout.numbers else []
+    # Each of these is (rows, 1): zero, or NaN for a row that the service would refuse.
+    checks = [graph("ReduceSum", _zero_if_finite(graph, part), [1]) for part in numbers]
+    for category in layout.categories:
+        table = np.append(np.zeros(category.size), np.nan)
+        checks.append(graph("Gather", table, renderer.codes[category.column.name]))
+    renderer.zeros = graph("Sum", *checks)
+    total = graph("Sum", renderer.zeros, renderer.render(predictor.expression()))
+    return graph("Add", total, _zero_if_finite(graph, total))
+
+
+class _Renderer:
+    """Each expression becomes a (rows, 1) tensor, or a scalar if it is a constant."""
+
+    zeros: Value  # (rows, 1)
+
+    def __init__(self, graph: Graph, categories: list[Category]) -> None:
+        self.graph = graph
+        self.codes = {category.column.name: _codes(graph, category) for category in categories}
+        self.render = cache(self._render)
+
+    def _render(self, expression: Expression) -> Value:
+        graph, render = self.graph, self.render
+        match expression:
+            case Input(name):
+                return name
+            case Operation("add", operands):
+                return graph("Sum", *map(render, operands))
+            case Operation("multiply", operands):
+                factors = (factor for operand in operands for factor in _kept_factors(operand))
+                return reduce(partial(graph, "Mul"), map(render, factors))
+            case Operation("fill", (Operation("log", (sent,)) | sent as value, default)):
+                return graph("Where", graph("IsNaN", render(sent)), render(default), render(value))
+            case Operation(name, operands):
+                return graph(name.title(), *map(render, operands))
+            case Select():
+                return self._select(expression)
+            case KernelSum():
+                terms = [render(term) for term in expression.terms]
+                return kernel_sums(graph, expression, terms, self.zeros)
+        return graph.constant(float(expression))
+
+    def _select(self, select: Select) -> Value:
+        graph, codes, options = self.graph, self.codes[select.category.column.name], select.options
+        if len(options) != 1 and all(isinstance(option, float) for option in options.values()):
+            table = [options.get(code, 0.0) for code in range(select.category.size + 1)]
+            return graph("Gather", np.array(table), codes)
+        chosen = [
+            graph("Where", graph("Equal", codes, code), self.render(option), 0.0)
+            for code, option in options.items()
+        ]
+        return graph("Sum", *chosen)
+
+
+def _kept_factors(factor: Expression) -> list[Expression]:
+    """onnxruntime would drop a Mul by a number that is 1 in float32, so that is split in two."""
+    return [2 * factor, 0.5] if isinstance(factor, float) and abs(factor - 1) < 1e-6 else [factor]
+
+
+def _codes(graph: Graph, category: Category) -> Value:
+    """An unseen level has the code after the last."""
+    codes = spellings(category)
+    return graph(
+        "LabelEncoder",
+        category.column.name,
+        domain=ML_DOMAIN,
+        keys_strings=list(codes),
+        values_int64s=list(codes.values()),
+        default_int64=category.size,
+    )
+
+
+def _zero_if_finite(graph: Graph, values: Value) -> Value:
+    return graph("Sub", values, values)

@@ -1,0 +1,127 @@
+"""The last step: gather what the fit found into the model that is stored and returned."""
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Candidate
+from leastwise.errors import Notice
+from leastwise.fields import Params
+from leastwise.fitting import notices
+from leastwise.fitting.diagnose import Diagnosis
+from leastwise.fitting.plan import Plan
+from leastwise.fitting.score import Scores
+from leastwise.fitting.solve import Solved
+from leastwise.model.model import Model, ModelMetrics, Tuning, describe_features, new_identity
+from leastwise.stats.inference import Inference, Regression, infer
+from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
+from leastwise.stats.sample import Scored, sample_size
+
+_LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
+_GENERAL_PARAMS = (
+    *("pca", "fit_intercept", "standardize", "missing", "max_levels"),
+    *("test_size", "cv_strategy", "group", "seed"),
+)
+
+
+def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -> Model:
+    algorithm, solution, sums = candidate.algorithm, solved.solution, scores.sums
+    # Filled gaps would pass for observations, and make the standard errors too small.
+    has_inference = bool(algorithm.standard_errors) and not plan.stats.gaps.any()
+    diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference)
+    inference = exact_intervals = None
+    if has_inference and scores.regression:
+        inference = _inference(candidate, solved, scores.regression)
+        if not (plan.schema.weights or diagnosis.heteroscedastic):
+            exact_intervals = _exact_intervals(scores.regression)
+    return Model(
+        **new_identity(),
+        name=algorithm.name,
+        algorithm=algorithm.key,
+        target=plan.schema.target.name,
+        n_rows=solution.n_rows or sums.train.count,
+        metrics=ModelMetrics(
+            train=sums.train.metrics(),
+            test=sums.test.metrics() if sums.test.count else None,
+            cv=sums.cv.metrics() if sums.cv.count else None,
+        ),
+        target_type=plan.schema.target.type,
+        features=describe_features(solution.predictor.blueprint.layout),
+        params=_params(plan, candidate, solution.params),
+        intercept=solved.intercept,
+        coefficients=solved.coefficients,
+        solver=solution.report,
+        warnings=notices.abridged(_warnings(plan, candidate, solved, sums.sample)),
+        tuning=_tuning(candidate, solved),
+        leaderboard=candidate.leaderboard,
+        inference=inference,
+        diagnostics=diagnosis.diagnostics() if algorithm.diagnostics else None,
+        predictor=solution.predictor,
+        exact_intervals=exact_intervals,
+        conformal_intervals=_conformal_intervals(plan, sums.sample),
+        sample=diagnosis.report_sample() if algorithm.diagnostics else None,
+    )
+
+
+def _inference(candidate: Candidate, solved: Solved, regression: Regression) -> Inference:
+    training, terms = candidate.training, solved.terms
+    assert solved.raw is not None
+    errors = regression.standard_errors(terms.matrix @ regression.whitening.inverse)
+    errors[1 + np.delete(np.arange(training.summary.width), training.independent)] = np.nan
+    return infer(regression, solved.raw, errors, terms.names)
+
+
+def _exact_intervals(regression: Regression) -> ExactIntervals | None:
+    whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
+    is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
+    if is_large or (sandwich and regression.solved.summary.stratified):
+        return None
+    return ExactIntervals(
+        whitening=whitening,
+        residual_sd=variance**0.5,
+        df=regression.df,
+        covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
+    )
+
+
+def _conformal_intervals(plan: Plan, sample: Scored) -> ConformalIntervals | None:
+    drawn = sample.drawn(sample_size(len(plan.schema.features)))
+    return ConformalIntervals.calibrate(drawn.held_out, drawn.rows.response - drawn.held_out)
+
+
+def _tuning(candidate: Candidate, solved: Solved) -> Tuning | None:
+    search = candidate.alpha_search
+    path = solved.terms.path(search, solved.solution.predictor) if search else None
+    return Tuning(candidates=candidate.trials, path=path) if candidate.trials else None
+
+
+def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
+    algorithm, training, schema = candidate.algorithm, candidate.training, plan.schema
+    own = {name: getattr(algorithm, name) for name in algorithm.own_options()} | derived
+    params = {name: value for name, value in own.items() if name not in algorithm.idle_options()}
+    if candidate.alpha_search is None:
+        params.pop("alpha_rule", None)
+    if algorithm.pca is not None:
+        params["components"] = len(training.basis.shift)
+    return {
+        **params,
+        "degree": training.blueprint.layout.degree,
+        "interactions": [":".join(pair) for pair in schema.interactions],
+        "log": schema.logged,
+        "weights": schema.weights and schema.weights.name,
+        "cv": plan.split.n_folds,
+        **{name: getattr(algorithm, name) for name in _GENERAL_PARAMS},
+    }
+
+
+def _warnings(plan: Plan, candidate: Candidate, solved: Solved, sample: Scored) -> list[Notice]:
+    algorithm = candidate.algorithm
+    return [
+        *plan.notices,
+        *notices.gaps(plan, algorithm),
+        *notices.rare_levels(plan),
+        *notices.similar_levels(plan),
+        *notices.aliased_terms(candidate.training, algorithm, solved.terms.reported),
+        *notices.held_out_rows(plan, sample),
+        *candidate.notices,
+        *notices.convergence(solved.solution.report, algorithm),
+        *solved.solution.notices,
+    ]

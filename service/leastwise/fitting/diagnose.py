@@ -1,0 +1,220 @@
+"""Runs the checks that apply to a fitted model, and gathers what they find."""
+
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Candidate
+from leastwise.arrays import EPSILON, Floats
+from leastwise.fitting.score import Scores
+from leastwise.model.predictor import Predictor
+from leastwise.solvers.least_squares import solve_least_squares
+from leastwise.stats import findings
+from leastwise.stats.diagnostics import (
+    Diagnostics,
+    Finding,
+    condition_number,
+    influential_rows,
+    variance_inflation,
+)
+from leastwise.stats.losses import SquaredLoss
+from leastwise.stats.patterns import PatternSearch
+from leastwise.stats.residuals import HypothesisTest, ResidualShape
+from leastwise.stats.sample import REPORT_ROWS, ReportSample, Scored
+from leastwise.training.training import Training
+
+_SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
+_MOST_TERMS = 2000  # for the checks whose cost grows with the cube of the terms
+_FEWEST_ROWS = 8
+_SWAMPED = 0.8  # outliers with this share of the error tilt the fit, which mimics unequal spread
+
+
+class Diagnosis:
+    """Its checks draw on each other, so each is worked out once, when it is first asked for."""
+
+    def __init__(
+        self, candidate: Candidate, predictor: Predictor, scores: Scores, has_inference: bool
+    ) -> None:
+        self.algorithm, self.training = candidate.algorithm, candidate.training
+        self.sums, self.regression = scores.sums, scores.regression
+        self.predictor, self.has_inference = predictor, has_inference
+
+    def diagnostics(self) -> Diagnostics:
+        sums, regression, plain = self.sums, self.regression, self._plain
+        found = [self._leakage(), self._overfit()]
+        statistics: dict[str, object] = {}
+        if plain:
+            inflation = variance_inflation(plain.least_squares).tolist()
+            names = map(plain.blueprint.layout.names.__getitem__, plain.basis.columns)
+            statistics["vif"] = dict(zip(names, inflation, strict=True))
+            statistics["condition_number"] = condition_number(plain.least_squares)
+        if sums.shape and self._has_residuals:
+            statistics["durbin_watson"] = sums.shape.durbin_watson
+            statistics["jarque_bera"] = sums.shape.jarque_bera()
+            if regression and sums.auxiliary and self._cooks_unit:
+                statistics["breusch_pagan"] = self._breusch_pagan
+                statistics["reset"] = sums.auxiliary.reset(regression.intercept, regression.df)
+                statistics["influential"] = influential_rows(self._fitted_rows, self._cooks_unit)
+            found += self._residual_findings(sums.shape)
+        found.append(self._collinear())
+        return Diagnostics.model_validate({"findings": list(filter(None, found)), **statistics})
+
+    def report_sample(self) -> ReportSample:
+        layout = self.predictor.blueprint.layout
+        return ReportSample.of(self.sums.sample, layout, self._strongest, self._cooks_unit)
+
+    @cached_property
+    def _setting(self) -> findings.Setting:
+        layout, algorithm = self.predictor.blueprint.layout, self.algorithm
+        return findings.Setting(
+            degree=layout.degree,
+            is_linear=algorithm.is_linear,
+            is_robust=algorithm.is_robust,
+            classical_errors=self.has_inference and algorithm.standard_errors == "classical",
+            may_log_target=not layout.log_target and bool(self.sums.sample.rows.target.min() > 0),
+            folds_in_time=algorithm.cv_strategy == "time" and self.sums.cv.count > 0,
+            target=layout.target.name,
+            on_overfit=algorithm.advice_on_overfit(layout.degree),
+            on_curves=algorithm.advice_on_curves(),
+        )
+
+    @cached_property
+    def _fitted_rows(self) -> Scored:
+        return self.sums.sample.training()
+
+    @cached_property
+    def _strongest(self) -> list[str]:
+        drawn = self.sums.sample.drawn(0 if self.algorithm.is_linear else REPORT_ROWS)
+        design = self.predictor.expand(drawn.rows.numbers, drawn.rows.codes).design
+        return self.predictor.strongest_columns(design, drawn.fitted)
+
+    @cached_property
+    def _plain(self) -> Training | None:
+        """The rows as least squares sees them, if that fit is determined and not too costly."""
+        summary = self.training.summary
+        determined = summary.count > summary.width + len(summary.weights)
+        return self.training.plain if determined and summary.width <= _MOST_TERMS else None
+
+    @cached_property
+    def _is_exact_law(self) -> bool:
+        """Whether least squares, with rows to spare, reproduces the target."""
+        plain = self._plain
+        if not plain or plain.problem.count < plain.problem.width + 10:
+            return False
+        return bool(plain.least_squares.sse < 1e-10 * plain.problem.squares[-1])
+
+    @cached_property
+    def _has_residuals(self) -> bool:
+        """Whether there is noise to check. An exact fit's residuals are only rounding error, or
+        what a tolerance or a penalty left over."""
+        summary = self.training.summary
+        of_offset = summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
+        if self.sums.sse <= 1e-20 * summary.squares[-1] + of_offset:
+            return False
+        return bool(self.algorithm.standard_errors) or not self._is_exact_law
+
+    @cached_property
+    def _cooks_unit(self) -> float | None:
+        regression = self.regression
+        if regression and self._has_residuals:
+            return regression.n_parameters * regression.variance
+        return None
+
+    @cached_property
+    def _breusch_pagan(self) -> HypothesisTest | None:
+        auxiliary = self.sums.auxiliary
+        return auxiliary.breusch_pagan() if auxiliary else None
+
+    @property
+    def _df(self) -> int:
+        return self.regression.df if self.regression else self.sums.train.count - 1
+
+    @cached_property
+    def _search(self) -> tuple[PatternSearch, Floats] | None:
+        """A search over random training rows, and their residuals; None if too few."""
+        count, layout = self.sums.train.count, self.predictor.blueprint.layout
+        drawn = self._fitted_rows.drawn(_SEARCHED_ROWS * (count + self.sums.test.count) // count)
+        drawn = drawn[np.flatnonzero(drawn.leverage < 0.999)]  # the others are fitted exactly
+        if min(len(drawn), self._df + 3) < _FEWEST_ROWS or not self._has_residuals:
+            return None
+        names = self._strongest[:_SEARCHED_COLUMNS]
+        numbers, codes = layout.number_places, layout.category_places
+        search = PatternSearch(
+            {name: drawn.rows.numbers[:, numbers[name]] for name in names if name in numbers},
+            drawn.fitted,
+            {name: drawn.rows.codes[:, codes[name]] for name in names if name in codes},
+        )
+        residuals = drawn.surprise / np.sqrt(self.sums.sse / count)
+        algorithm = self.algorithm
+        is_shrunk = algorithm.is_penalised or algorithm.keeps_signs or algorithm.pca
+        is_shrunk = is_shrunk or algorithm.loss != SquaredLoss()
+        return search, search.without_main_effects(residuals) if is_shrunk else residuals
+
+    @cached_property
+    def _outlying(self) -> tuple[Scored, float]:
+        """The outliers, and the share of the squared error that would go with them."""
+        sse, count = self.sums.sse, self.sums.train.count
+        rows = findings.outlying_rows(self._fitted_rows, sse, self._df, count, self._setting)
+        return rows, min(float(rows.surprise @ rows.surprise) / sse, 1)
+
+    @property
+    def _is_tilted(self) -> bool:
+        """An outlier that drags the fit along mimics both unequal spread and overfitting."""
+        if self._search is None:
+            return False
+        rows, share = self._outlying
+        return share > 0.5 and findings.tilts_the_fit(rows)
+
+    @cached_property
+    def heteroscedastic(self) -> Finding | None:
+        """The intervals depend on this, so it is asked even when diagnostics are off."""
+        if self._search is None or self._outlying[1] > _SWAMPED or self._is_tilted:
+            return None
+        (search, residuals), count = self._search, self.sums.train.count
+        # A kernel's errors grow towards both edges whatever the noise does, so only a trend counts.
+        pattern = search.spread(residuals, degree=2 if self.algorithm.is_linear else 1)
+        n_terms = count - self._df - 1
+        return findings.heteroscedastic(pattern, self._breusch_pagan, n_terms, count, self._setting)
+
+    def _residual_findings(self, shape: ResidualShape) -> list[Finding | None]:
+        if self._search is None:
+            return []
+        (search, residuals), setting = self._search, self._setting
+        return [
+            findings.nonlinear(search.curve(residuals, setting.degree), setting),
+            findings.outliers(*self._outlying, setting),
+            self.heteroscedastic,
+            findings.autocorrelated(shape, self.predictor.blueprint.layout.n_terms, setting),
+            None if setting.is_robust else findings.non_normal(shape, setting),
+        ]
+
+    def _overfit(self) -> Finding | None:
+        held_out = self.sums.cv if self.sums.cv.count else self.sums.test
+        if not held_out.count or self._is_tilted:
+            return None
+        return findings.overfit(self.sums.train, held_out, self._setting)
+
+    def _leakage(self) -> Finding | None:
+        """A few of many columns reproduce the target exactly."""
+        plain, layout = self._plain, self.predictor.blueprint.layout
+        if not plain or not self._is_exact_law:
+            return None
+        solved, total = plain.least_squares, plain.problem.squares[-1]
+        needed = np.abs(solved.slopes) * np.sqrt(plain.problem.weight / total) > 1e-4
+        terms = [layout.terms[place] for place in plain.basis.places[needed]]
+        columns = list(dict.fromkeys(name for term in terms for name in layout.columns_of(term)))
+        few = 0 < len(columns) <= min(3, len(layout.order) / 2) and len(layout.order) >= 3
+        return findings.leakage(columns, layout.target.name) if few else None
+
+    def _collinear(self) -> Finding | None:
+        """Among the numeric columns themselves: a column's powers are bound to resemble it."""
+        plain, layout = self._plain, self.predictor.blueprint.layout
+        if not plain or self.algorithm.is_penalised or self.algorithm.pca is not None:
+            return None
+        solved, places = plain.least_squares, plain.basis.places
+        if layout.has_products or not plain.scaling.intercept:
+            places = places[~np.isin(places, layout.products[:, 0])]
+            solved = solve_least_squares(plain.summary.select(np.append(places, layout.width)))
+        numeric = places < len(layout.numbers)
+        names = [layout.numbers[place].name for place in places[numeric]]
+        return findings.collinear(names, variance_inflation(solved)[numeric])

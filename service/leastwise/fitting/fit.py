@@ -1,0 +1,42 @@
+"""A fit, from top to bottom. Each step has a file of its name."""
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Approach
+from leastwise.algorithms.registry import FitOptions
+from leastwise.data.context import RunContext, stretch
+from leastwise.data.files import opened
+from leastwise.fitting.describe import describe
+from leastwise.fitting.plan import make_plan
+from leastwise.fitting.scan import Scanned, scan_source, scan_table
+from leastwise.fitting.score import score
+from leastwise.fitting.select import select
+from leastwise.fitting.solve import solve
+from leastwise.fitting.summarise import Summariser
+from leastwise.model.model import Model
+from leastwise.tables.table import Table
+
+
+def fit(table: Table | None, options: FitOptions, context: RunContext) -> Model:
+    approach = options.approach()
+    with opened(table, options, context) as (pieces, run):
+        if table:
+            return fit_rows(scan_table(table, approach), approach, context.during(0.02, 1))
+        scanned = scan_source(pieces, run, approach, context.during(0, 0.2))
+        return fit_rows(scanned, approach, context.during(0.2, 1))
+
+
+# What overflows or is undefined ends as a null statistic or a clear error, never as a warning.
+@np.errstate(all="ignore")
+def fit_rows(scanned: Scanned, approach: Approach, context: RunContext) -> Model:
+    progress = context.progress
+    # Roughly the share of the time that has gone when each step starts, so that progress is even.
+    selecting = 0.02 if approach.needs_rows else 0.2
+    plan = make_plan(scanned, approach, stretch(progress, 0, selecting))
+    solving, scoring = 0.68, 0.7
+    if approach.needs_rows:
+        solving, scoring = 0.75 if plan.split.n_folds else 0.05, 0.92
+    candidate = select(Summariser(plan, context), approach, stretch(progress, selecting, solving))
+    solved = solve(candidate, stretch(progress, solving, scoring))
+    scored = score(candidate, solved.solution, stretch(progress, scoring, 1))
+    return describe(plan, candidate, solved, scored)

@@ -1,0 +1,81 @@
+"""Which levels of each category get a term, and which category is absorbed."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Approach
+from leastwise.arrays import Codes, Indices
+from leastwise.features.category import Category
+from leastwise.features.rows import Rows, Schema
+from leastwise.tables.table import UNSEEN, Column
+
+_WORTH_ABSORBING = 100
+_ALWAYS_AFFORDABLE = 1000
+
+
+@dataclass(frozen=True)
+class LevelChoice:
+    categories: list[Category]  # one that can be absorbed comes last
+    absorbs: bool
+    places: list[int]  # of those categories in the schema
+    new_codes: list[Codes]  # for each, by old code; the gap's is last, where the code −1 finds it
+
+    @classmethod
+    def make(
+        cls, schema: Schema, levels: list[list[str]], counts: list[Indices], approach: Approach
+    ) -> Self:
+        """`counts` are of the training rows: a level that none of them has is no level."""
+        crossed = {name for pair in schema.interactions for name in pair}
+        columns, places = schema.categories, list(range(len(levels)))
+        sizes = [np.count_nonzero(counts[p]) * (columns[p].name not in crossed) for p in places]
+        # Absorbed levels get no robust standard errors, so with those it is the last resort.
+        is_classical = approach.standard_errors in (None, "classical")
+        enough = _WORTH_ABSORBING if is_classical else _ALWAYS_AFFORDABLE
+        absorbs = can_absorb(approach) and bool(max(sizes, default=0) > enough)
+        if absorbs:
+            places.append(places.pop(int(np.argmax(sizes))))
+        chosen = []
+        for place in places:
+            is_absorbed = absorbs and place == places[-1]
+            affordable = _affordable(counts[place], approach, columns[place].name in crossed)
+            most = approach.max_levels or (len(levels[place]) if is_absorbed else affordable)
+            chosen.append(_category(columns[place], levels[place], counts[place], most))
+        return cls([own for own, _ in chosen], absorbs, places, [codes for _, codes in chosen])
+
+    def recode(self, rows: Rows) -> Rows:
+        codes = np.empty_like(rows.codes)
+        for new, old in enumerate(self.places):
+            codes[:, new] = self.new_codes[new][rows.codes[:, old]]
+        return replace(rows, codes=codes)
+
+
+def can_absorb(approach: Approach) -> bool:
+    """Each stratum's own intercept is what stands in for its column, and `pca` needs columns."""
+    return approach.can_absorb and approach.fit_intercept and approach.pca is None
+
+
+def _affordable(counts: Indices, approach: Approach, is_crossed: bool) -> int:
+    """Levels that need a column each cost rows × levels², once or in every iteration."""
+    present = int(np.count_nonzero(counts[:-1]))
+    solved_once = approach.solves_once and not approach.pca
+    most = int(math.sqrt((2e11 if solved_once and not is_crossed else 2e9) / counts.sum()))
+    return present if present <= _ALWAYS_AFFORDABLE else min(max(most, 250), 3000)
+
+
+def _category(
+    column: Column, levels: list[str], counts: Indices, most: int
+) -> tuple[Category, Codes]:
+    present, own = counts[:-1] > 0, np.zeros(len(levels), np.bool_)
+    own[np.argsort(-counts[:-1], kind="stable")[:most]] = True
+    own &= present
+    category = Category(
+        column=column,
+        levels=[levels[code] for code in np.flatnonzero(own)],
+        rare=[levels[code] for code in np.flatnonzero(present & ~own)],
+        has_gaps=bool(counts[-1]),
+    )
+    codes = np.select([own, present], [np.cumsum(own) - 1, len(category.levels)], UNSEEN)
+    return category, np.append(codes, category.size - 1 if counts[-1] else UNSEEN).astype(np.int32)

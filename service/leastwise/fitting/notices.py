@@ -1,0 +1,142 @@
+"""The warnings of a fit: everything that was done to the data, or that qualifies the result."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Algorithm
+from leastwise.arrays import Mask
+from leastwise.errors import Notice, counted, quote, quote_all
+from leastwise.features.category import GAP_LABEL, RARE_LABEL
+from leastwise.features.rows import HELD_OUT
+from leastwise.fitting.plan import Plan
+from leastwise.model.model import SolverReport
+from leastwise.stats.sample import Scored
+from leastwise.tables.names import folded
+from leastwise.training.training import Training
+
+_MOST_OF_A_KIND = 25
+
+
+def gaps(plan: Plan, algorithm: Algorithm) -> Iterator[Notice]:
+    stats, schema = plan.stats, plan.schema
+    for place in np.flatnonzero(stats.gaps):
+        name, count = schema.numbers[place].name, counted(int(stats.gaps[place]), "gap")
+        message = f"Filled {count} in {quote(name)} with the training mean."
+        yield Notice(code="imputed", column=name, message=message)
+    for column, counts in zip(schema.categories, stats.level_counts, strict=True):
+        if counts[-1]:
+            count = counted(int(counts[-1]), "gap")
+            message = f"Made {count} in {quote(column.name)} a level of its own, {GAP_LABEL}."
+            yield Notice(code="imputed", column=column.name, message=message)
+    if algorithm.standard_errors and stats.gaps.any():
+        yield Notice(
+            code="no_inference",
+            message="There are no standard errors or p-values, as filled gaps would make them "
+            "false. Fit with missing=drop to get them.",
+        )
+
+
+def rare_levels(plan: Plan) -> Iterator[Notice]:
+    for category in plan.levels.categories:
+        if category.rare:
+            yield Notice(
+                code="rare_levels",
+                column=category.column.name,
+                message=f"The {len(category.rare):,} rarest levels of "
+                f"{quote(category.column.name)} share the term {RARE_LABEL}, and "
+                f"{len(category.levels):,} have their own. Raise `max_levels` for more, at a cost "
+                "in time.",
+            )
+
+
+def similar_levels(plan: Plan) -> Iterator[Notice]:
+    """They are not merged, since `a` and `A` may be two grades."""
+    for category in plan.levels.categories:
+        spellings: dict[str, list[str]] = {}
+        for level in category.codes:
+            spellings.setdefault(folded(level).rstrip(".,; "), []).append(level)
+        if alike := [levels for levels in spellings.values() if len(levels) > 1]:
+            name = category.column.name
+            yield Notice(
+                code="similar_levels",
+                column=name,
+                message=f"In {quote(name)}, {quote_all(alike[0], 4)} were fitted as separate levels"
+                + f", as were {counted(len(alike) - 1, 'other such set')}" * (len(alike) > 1)
+                + ". If they mean the same, spell them alike and fit again.",
+            )
+
+
+def aliased_terms(training: Training, algorithm: Algorithm, reported: Mask) -> Iterator[Notice]:
+    layout, summary = training.blueprint.layout, training.summary
+    fitted = training.basis.places
+    if not (algorithm.is_penalised or algorithm.keeps_signs or algorithm.pca is not None):
+        fitted = training.independent
+        if (unknowns := int(reported.sum()) + algorithm.fit_intercept) > summary.count:
+            yield Notice(
+                code="underdetermined",
+                message=f"{counted(summary.count, 'row')} can't determine {unknowns:,} "
+                "coefficients, so the model may fit them exactly and still predict badly. "
+                "Use algorithm=ridge or lasso.",
+            )
+    dependent = "depends on the terms before it"
+    if layout.absorbed:
+        dependent += f" and the levels of {quote(layout.categories[-1].column.name)}"
+    for place in np.setdiff1d(np.flatnonzero(reported[: layout.width]), fitted):
+        why = dependent if place in training.basis.places else "is constant"
+        yield Notice(
+            code="aliased",
+            column=layout.columns_of(layout.terms[place])[0],
+            message=f"{quote(layout.names[place])} {why}, so its coefficient is 0.",
+        )
+
+
+def convergence(report: SolverReport, algorithm: Algorithm) -> Iterator[Notice]:
+    if not report.converged:
+        message = f"The solver stopped short after {counted(report.iterations, 'iteration')}."
+        yield Notice(
+            code="not_converged", message=f"{message} {algorithm.advice_on_convergence()}."
+        )
+
+
+def held_out_rows(plan: Plan, sample: Scored) -> Iterator[Notice]:
+    split, rows = plan.split, sample.rows
+    held = rows.where(rows.part == HELD_OUT)
+    columns = plan.schema.numbers + [category.column for category in plan.levels.categories]
+    unseen = np.column_stack([np.isnan(held.numbers) & (plan.stats.gaps == 0), held.codes < 0])
+    for name in (columns[place].name for place in np.flatnonzero(unseen.any(axis=0))):
+        message = f"Held-out rows have a level or gap in {quote(name)} that training did not. "
+        yield Notice(code="unseen", column=name, message=message + "They got its average effect.")
+    if not (split.n_folds or split.n_test):
+        return
+    for place, column in enumerate(plan.schema.numbers):
+        if column.type != "date":
+            continue
+        dates = rows.numbers[:, place]
+        steps = np.diff(dates[~np.isnan(dates)])
+        rises, falls = bool((steps > 0).any()), bool((steps < 0).any())
+        if rises != falls and (split.strategy == "shuffle" or (split.strategy == "time" and falls)):
+            advice = "Put the oldest rows first, and use" if falls else "Use"
+            yield Notice(
+                code="time_ordered",
+                column=column.name,
+                message=f"The rows are sorted by {quote(column.name)}, and held-out rows were "
+                f"predicted with the help of later ones. {advice} cv_strategy=time for the error "
+                "of a forecast.",
+            )
+            return
+
+
+def abridged(notices: list[Notice]) -> list[Notice]:
+    """So that a table with thousands of columns does not get thousands of warnings."""
+    seen = Counter[str]()
+    kept = []
+    for notice in notices:
+        seen[notice.code] += 1
+        kept += [notice] * (seen[notice.code] <= _MOST_OF_A_KIND)
+    return kept + [
+        Notice(code=code, message=f"The same holds for {count - _MOST_OF_A_KIND:,} more.")
+        for code, count in seen.items()
+        if count > _MOST_OF_A_KIND
+    ]

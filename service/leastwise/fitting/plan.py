@@ -1,0 +1,60 @@
+"""The second step: draw the folds, and learn the columns' means and levels in one pass."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from leastwise.algorithms.algorithm import Approach
+from leastwise.arrays import Progress
+from leastwise.data.dataset import Dataset
+from leastwise.data.splits import Split
+from leastwise.errors import Notice
+from leastwise.features.column_stats import ColumnStats
+from leastwise.features.layout import Layout
+from leastwise.features.rows import Schema
+from leastwise.fitting.levels import LevelChoice, can_absorb
+from leastwise.fitting.scan import Scanned
+from leastwise.solvers.summary import block_rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every candidate of a fit shares."""
+
+    schema: Schema
+    split: Split
+    dataset: Dataset  # whose rows have their part, and the codes of `levels`
+    stats: ColumnStats
+    levels: LevelChoice
+    notices: list[Notice]
+
+    def layout(self, approach: Approach) -> Layout:
+        schema, degree = self.schema, approach.degree if isinstance(approach.degree, int) else 1
+        numeric = {column.name for column in schema.numbers}
+        return Layout(
+            target=schema.target,
+            numbers=schema.numbers,
+            categories=self.levels.categories,
+            order=[column.name for column in schema.features],
+            logged=schema.logged,
+            degree=degree,
+            # A polynomial already has the product of each two numeric columns.
+            interactions=[p for p in schema.interactions if degree == 1 or not numeric >= set(p)],
+            absorbs=self.levels.absorbs and can_absorb(approach),
+        )
+
+
+def make_plan(scanned: Scanned, approach: Approach, progress: Progress) -> Plan:
+    schema, counts = scanned.schema, scanned.dataset.counts
+    split = Split.plan(
+        approach,
+        counts.n_rows,
+        counts.group_sizes,
+        needs_folds=approach.tunes,
+        wants_folds=approach.has_folds_by_default,
+    )
+    dataset = scanned.dataset.prepared(split.assign)
+    labels = counts.levels[: len(schema.categories)]
+    look = partial(ColumnStats.of, split.n_parts, list(map(len, labels)))
+    stats = dataset.total(look, block_rows(len(schema.features)), progress)
+    levels = LevelChoice.make(schema, labels, stats.level_counts, approach)
+    return Plan(schema, split, dataset.prepared(levels.recode), stats, levels, scanned.notices)

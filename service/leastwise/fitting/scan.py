@@ -1,0 +1,128 @@
+"""The first step: decide which part each column plays, and read or count the rows."""
+
+from dataclasses import dataclass
+
+from leastwise.algorithms.options import GeneralOptions
+from leastwise.data.cluster import Runner
+from leastwise.data.context import RunContext
+from leastwise.data.dataset import Dataset, InMemory, count_rows
+from leastwise.data.files import InFiles
+from leastwise.errors import Invalid, Notice, quote, quote_all
+from leastwise.features.rows import Schema, dropped_rows
+from leastwise.tables.source.pieces import Piece
+from leastwise.tables.source.sample import sample_table
+from leastwise.tables.table import Column, Table
+
+
+@dataclass(frozen=True)
+class Scanned:
+    schema: Schema
+    dataset: Dataset
+    notices: list[Notice]
+
+
+def scan_table(table: Table, options: GeneralOptions) -> Scanned:
+    schema, notices = _choose_columns(table, options)
+    rows, counts = count_rows(table, schema)
+    return Scanned(schema, InMemory(counts, rows), notices + dropped_rows(counts.dropped))
+
+
+def scan_source(
+    pieces: list[Piece], run: Runner, options: GeneralOptions, context: RunContext
+) -> Scanned:
+    schema, notices = _choose_columns(sample_table(pieces), options)
+    dataset = InFiles.count(pieces, schema, run, context)
+    return Scanned(schema, dataset, notices + dropped_rows(dataset.counts.dropped))
+
+
+def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list[Notice]]:
+    if options.target is None and "y" not in table.extras:
+        raise Invalid(
+            "Name the column to predict with `target`, or send `y` beside `X`. The table's "
+            f"columns are {quote_all(table.names)}."
+        )
+    target = _numeric_column(table, options.target or "y", "target")
+    weights = (
+        None if options.weights is None else _numeric_column(table, options.weights, "weights")
+    )
+    group = None if options.group is None else _as_category(table.find(options.group))
+    roles: dict[str, str] = {}
+    for role, column in {"target": target, "weights": weights, "group": group}.items():
+        if column and roles.setdefault(column.name, role) != role:
+            raise Invalid(
+                f"{quote(column.name)} can't be both `{roles[column.name]}` and `{role}`."
+            )
+
+    categorical = set(map(table.find, options.categorical))
+    names, notices = _feature_names(table, options, roles, categorical)
+    features = [_as_category(name) if name in categorical else table.infer(name) for name in names]
+    logged = list(dict.fromkeys(map(table.find, options.log)))
+    numeric = {column.name for column in (*features, target) if column.type == "number"}
+    if strays := [name for name in logged if name not in numeric]:
+        raise Invalid(f"`log` takes numeric features or the target, not {quote_all(strays)}.")
+    interactions = _interactions(table, set(names), options.interactions)
+    schema = Schema(target, features, interactions, weights, group, logged, options.missing)
+    return schema, [*table.notices, *notices]
+
+
+def _numeric_column(table: Table, name: str, role: str) -> Column:
+    column = table.infer(table.find(name))
+    if column.type == "category":
+        raise Invalid(
+            f"`{role}` must be a numeric column, and {quote(column.name)} holds text, such as "
+            f"{quote_all(sorted(table.levels(column))[:3])}."
+        )
+    return column
+
+
+def _as_category(name: str) -> Column:
+    return Column(name=name, type="category")
+
+
+def _feature_names(
+    table: Table, options: GeneralOptions, roles: dict[str, str], categorical: set[str]
+) -> tuple[list[str], list[Notice]]:
+    excluded = set(map(table.find, options.exclude))
+    asked_for = list(dict.fromkeys(map(table.find, options.features or [])))
+    for name in (*asked_for, *categorical):
+        if name in roles:
+            raise Invalid(f"{quote(name)} is the `{roles[name]}`, so it can't be a feature too.")
+    names, notices = [], []
+    for name in asked_for or table.names:
+        if name in excluded or name in roles:
+            continue
+        if not asked_for and name not in categorical and (unusable := table.unusable(name)):
+            message = (
+                f"{quote(name)} was left out because {unusable.reason}. "
+                "Name it in `features` to use it."
+            )
+            notices.append(Notice(code=unusable.code, column=name, message=message))
+        else:
+            names.append(name)
+    if not names:
+        why = "".join(f" {notice.message}" for notice in notices[:3])
+        raise Invalid(f"No column is left to predict from.{why}")
+    return names, notices
+
+
+def _interactions(table: Table, features: set[str], wanted: list[str]) -> list[tuple[str, str]]:
+    pairs: dict[frozenset[str], tuple[str, str]] = {}
+    for text in wanted:
+        first, second = _split_pair(table, text)
+        if first == second:
+            raise Invalid(f"`interactions` has {quote(text)}. For a square, use degree=2.")
+        if strays := [name for name in (first, second) if name not in features]:
+            raise Invalid(f"`interactions` names {quote_all(strays)}, which is not a feature.")
+        pairs.setdefault(frozenset((first, second)), (first, second))
+    return list(pairs.values())
+
+
+def _split_pair(table: Table, text: str) -> tuple[str, str]:
+    """A column's own name may hold a colon, so each colon is tried."""
+    fault = Invalid(f"`interactions` takes pairs such as hour:workingday, not {quote(text)}.")
+    for cut in [place for place, sign in enumerate(text) if sign == ":"][:20]:
+        try:
+            return table.find(text[:cut]), table.find(text[cut + 1 :])
+        except Invalid as error:
+            fault = error
+    raise fault

@@ -1,0 +1,172 @@
+"""The sixth step, and the last pass: every row is predicted, and its residual is summed."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Candidate
+from leastwise.arrays import Floats, Progress
+from leastwise.data.splits import Split
+from leastwise.features.expanded import Expanded
+from leastwise.features.rows import HELD_OUT, Rows
+from leastwise.model.predictor import Predictor
+from leastwise.stats.inference import Regression
+from leastwise.stats.metrics import ErrorSums
+from leastwise.stats.residuals import Auxiliary, ResidualShape
+from leastwise.stats.sample import Scored, sample_size
+from leastwise.stats.sandwich import Covariance, Sandwich, newey_west_lags
+from leastwise.stats.whitening import Whitening
+from leastwise.training.solution import Solution
+
+
+@dataclass(frozen=True)
+class ResidualSums:
+    """Sums over consecutive rows. Those that nobody asked for are None."""
+
+    train: ErrorSums
+    test: ErrorSums
+    cv: ErrorSums
+    sse: float  # on the scale that was fitted
+    log_weights: float
+    sample: Scored
+    shape: ResidualShape | None
+    auxiliary: Auxiliary | None
+    sandwich: Sandwich | None
+
+    def __add__(self, later: Self) -> "ResidualSums":
+        pairs = {f.name: (getattr(self, f.name), getattr(later, f.name)) for f in fields(self)}
+        sums: dict[str, Any] = {
+            name: None if a is None else a + b for name, (a, b) in pairs.items()
+        }
+        sample = sums["sample"]
+        size = sample_size(sample.rows.numbers.shape[1] + sample.rows.codes.shape[1])
+        sums["sample"] = sample.thinned(size) if len(sample) > size + 1000 else sample
+        return ResidualSums(**sums)
+
+
+@dataclass(frozen=True)
+class Scores:
+    sums: ResidualSums
+    regression: Regression | None  # for a least-squares fit that leaves residuals
+
+
+def score(candidate: Candidate, solution: Solution, progress: Progress) -> Scores:
+    algorithm, training, split = (
+        candidate.algorithm,
+        candidate.training,
+        candidate.training.rows.split,
+    )
+    summary, intercept = training.summary, training.scaling.intercept
+    whitening = known = None
+    if algorithm.is_least_squares:
+        n_parameters = training.least_squares.rank + intercept * len(summary.weights)
+        whitening = training.whitening if n_parameters < summary.count else None
+    if solution.fitted:
+        positions, responses = solution.fitted
+        known = np.full(split.n_rows, np.nan)
+        known[positions] = responses
+    folds = zip(candidate.folds, candidate.fold_predictors, strict=True)
+    scorer = _Scorer(
+        predictor=solution.predictor,
+        known=known,
+        folds={fold.held_out.parts[0]: predictor for fold, predictor in folds},
+        split=split,
+        response_mean=summary.mean[-1] * intercept,
+        response_sd=training.response_sd or 1.0,
+        n_train=summary.count,
+        intercept=intercept,
+        weighted=algorithm.weights is not None,
+        diagnostics=algorithm.diagnostics,
+        whitening=whitening,
+        covariance=algorithm.standard_errors or "classical",
+    )
+    sums = training.rows.dataset.total(scorer, training.blueprint.layout.block_rows, progress)
+    if whitening is None:
+        return Scores(sums, None)
+    summed = sums.sse, sums.log_weights, sums.sandwich
+    return Scores(sums, Regression(training.least_squares, whitening, intercept, *summed))
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """The work on one block. It may be sent to another machine, so it holds only what it needs."""
+
+    predictor: Predictor
+    known: Floats | None  # fitted values by position, and NaN where the solver left none
+    folds: dict[int, Predictor]  # by the part that each did not see
+    split: Split
+    response_mean: float  # 0 without an intercept
+    response_sd: float
+    n_train: int
+    intercept: bool
+    weighted: bool
+    diagnostics: bool
+    whitening: Whitening | None  # for least squares
+    covariance: Covariance
+
+    def __call__(self, rows: Rows) -> ResidualSums:
+        predictor = self.predictor
+        expanded = predictor.expand(rows.numbers, rows.codes)
+        fitted = self._fitted(expanded, rows)
+        is_test = rows.part == HELD_OUT
+        held_out = np.where(is_test, fitted, np.nan)
+        for part, fold in self.folds.items():
+            own = np.flatnonzero(rows.part == part)
+            if fold.blueprint is predictor.blueprint and fold.saw_every_level:  # the same design
+                held_out[own] = fold.function.respond(expanded, own)
+            else:
+                held_out[own] = fold.respond(rows.numbers.take(own, 0), rows.codes.take(own, 0))
+
+        errors = rows.response - fitted
+        residuals = errors * np.sqrt(rows.weights)
+        train = np.flatnonzero(~is_test) if is_test.any() else slice(None)
+        leverage, auxiliary, sandwich = np.zeros(len(rows)), None, None
+        if self.whitening and (self.diagnostics or self.covariance != "classical"):
+            leverage[train], auxiliary, sandwich = self._least_squares_sums(
+                self.whitening, rows[train], expanded.design[train], fitted[train], errors[train]
+            )
+        scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
+        sample = scored.thinned(sample_size(len(predictor.blueprint.layout.order)))
+
+        predicted, unseen = map(predictor.link.to_target, (fitted, held_out))
+        in_folds = ~is_test & ~np.isnan(held_out)
+        return ResidualSums(
+            ErrorSums.of(rows.target, predicted, rows.weights, ~is_test, predictor.loss),
+            ErrorSums.of(rows.target, predicted, rows.weights, is_test, predictor.loss),
+            ErrorSums.of(rows.target, unseen, rows.weights, in_folds, predictor.loss),
+            float(residuals[train] @ residuals[train]),
+            float(np.log(rows.weights[train]).sum()) if self.weighted else 0.0,
+            sample,
+            ResidualShape.of(residuals[train] / self.response_sd) if self.diagnostics else None,
+            auxiliary,
+            sandwich,
+        )
+
+    def _fitted(self, expanded: Expanded, rows: Rows) -> Floats:
+        function = self.predictor.function
+        if self.known is None:
+            return function.respond(expanded, np.arange(len(rows)))
+        fitted = self.known[rows.position]
+        others = np.flatnonzero(np.isnan(fitted))
+        fitted[others] = function.respond(expanded, others)
+        return fitted
+
+    def _least_squares_sums(
+        self, whitening: Whitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
+    ) -> tuple[Floats, Auxiliary | None, Sandwich | None]:
+        strata, weights = self.predictor.blueprint.strata(rows.codes), rows.weights
+        coordinates, variances = whitening.apply(design, strata)
+        leverage, auxiliary, sandwich = np.minimum(weights * variances, 1), None, None
+        if self.diagnostics:
+            n_strata, is_plain = len(whitening.means), self.intercept and not self.weighted
+            standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
+            auxiliary = Auxiliary.of(coordinates, *standard, weights, strata, n_strata, is_plain)
+        if self.covariance != "classical":
+            roots = np.sqrt(weights)
+            parts = whitening.with_intercept(coordinates) * roots[:, None], errors * roots
+            if self.covariance == "hc3":
+                sandwich = Sandwich.hc3(*parts, leverage)
+            else:
+                sandwich = Sandwich.newey_west(*parts, leverage, newey_west_lags(self.n_train))
+        return leverage, auxiliary, sandwich

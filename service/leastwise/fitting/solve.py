@@ -1,0 +1,159 @@
+"""The fifth step: fit the chosen candidate to all the training rows.
+
+A linear model also gets its coefficients in the columns' own units. For least squares they are
+refined to the last digit, by further passes in doubled precision.
+"""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+
+from leastwise.algorithms.algorithm import Candidate
+from leastwise.arrays import Floats, Mask, Progress
+from leastwise.errors import Invalid
+from leastwise.features.basis import reference_terms
+from leastwise.features.blueprint import Blueprint
+from leastwise.features.rows import Rows
+from leastwise.model.coefficients import in_raw_terms, raw_matrix
+from leastwise.model.functions.linear import Linear
+from leastwise.model.model import CoefficientPath
+from leastwise.model.predictor import Predictor
+from leastwise.solvers.doubled import Doubled
+from leastwise.solvers.refinement import precise_gradient, refine
+from leastwise.training.alpha_search import AlphaSearch
+from leastwise.training.solution import Solution
+from leastwise.training.training import Training
+
+# Refinement is all but free on a small fit. A large one gets it only if it would gain digits.
+_SMALL_CELLS = 50_000
+_WELL_CONDITIONED = 100
+_TERMS_ON_THE_PATH = 50
+
+
+@dataclass(frozen=True)
+class Solved:
+    solution: Solution
+    terms: "RawTerms"
+    raw: Floats | None  # a linear model's intercept, then a coefficient for each term
+
+    @property
+    def intercept(self) -> float | None:
+        return None if self.raw is None else float(self.raw[0])
+
+    @property
+    def coefficients(self) -> dict[str, float] | None:
+        if self.raw is None:
+            return None
+        named = zip(self.terms.names, self.raw[1:].tolist(), strict=True)
+        return {name: value for name, value in named if name is not None}
+
+
+def solve(candidate: Candidate, progress: Progress) -> Solved:
+    algorithm, training = candidate.algorithm, candidate.training
+    solution, terms = algorithm.solve(training, progress), RawTerms(training)
+    function, refined = solution.predictor.function, None
+    if not isinstance(function, Linear):
+        return Solved(solution, terms, None)
+    if algorithm.is_least_squares and algorithm.standard_errors and _is_worth_refining(training):
+        function, refined = _refine(training, function, progress)
+        solution = replace(solution, predictor=training.predictor(function))
+    return Solved(solution, terms, terms.of(function, refined))
+
+
+@dataclass(frozen=True)
+class RawTerms:
+    """The change from a training set's design to the constant and the raw terms."""
+
+    training: Training
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return raw_matrix(self.training.blueprint)
+
+    @cached_property
+    def reported(self) -> Mask:
+        """Without a penalty, first levels are part of the intercept, and are not listed."""
+        training, layout = self.training, self.training.blueprint.layout
+        hidden = np.zeros(layout.n_terms, np.bool_)
+        if not training.scaling.penalised:
+            means, intercept = training.summary.mean, training.scaling.intercept
+            hidden[: layout.width] = reference_terms(layout, means, intercept)
+            hidden[layout.width :][:1] = True
+        return ~hidden
+
+    @property
+    def names(self) -> list[str | None]:
+        pairs = zip(self.training.blueprint.layout.names, self.reported, strict=True)
+        return [name if is_reported else None for name, is_reported in pairs]
+
+    def of(self, function: Linear, refined: Doubled | None) -> Floats:
+        """The intercept, then a coefficient for each term."""
+        raw = in_raw_terms(self.matrix, function.intercept, function.weights)
+        if refined is not None and np.isfinite(raw).all():
+            raw[: 1 + self.training.summary.width] = self._exactly(refined)
+        if not np.isfinite(raw).all():
+            raise Invalid(
+                "In the columns' own units, the coefficients overflow. Bring the columns to more "
+                "moderate units, or lower `degree`."
+            )
+        return raw + 0.0  # no negative zeros
+
+    def _exactly(self, refined: Doubled) -> list[float]:
+        width = self.training.summary.width
+        pairs = zip(refined.high[: width + 1], refined.low[: width + 1], strict=True)
+        *weights, intercept = [Fraction(high) + Fraction(low) for high, low in pairs]
+        totals = [intercept] + [Fraction()] * width
+        for raw, term, share in self.training.blueprint.raw_shares(Fraction):
+            totals[raw] += share * weights[term]
+        return list(map(float, totals))
+
+    def path(self, search: AlphaSearch, predictor: Predictor) -> CoefficientPath:
+        """For the terms that are strongest at the chosen alpha, or else anywhere on the path."""
+        layout, weights = predictor.blueprint.layout, search.path
+        strengths = np.abs(weights[search.chosen]) + 1e-6 * np.abs(weights).max(axis=0)
+        strongest = np.argsort(-strengths * predictor.term_sds)[:_TERMS_ON_THE_PATH]
+        slopes, effects = np.split(weights.T, [layout.width])
+        raw = np.vstack([(self.matrix @ slopes)[1:], effects])
+        return CoefficientPath(
+            alpha=search.alphas.tolist(),
+            coefficients={
+                layout.names[i]: np.nan_to_num(raw[i]).tolist() for i in sorted(strongest)
+            },
+        )
+
+
+def _is_worth_refining(training: Training) -> bool:
+    is_small = training.summary.count * training.summary.width <= _SMALL_CELLS
+    is_conditioned = training.least_squares.condition <= _WELL_CONDITIONED
+    return is_small or training.blueprint.layout.has_products or not is_conditioned
+
+
+def _refine(training: Training, function: Linear, progress: Progress) -> tuple[Linear, Doubled]:
+    """The improved function, and its weights in doubled precision."""
+    layout, summary, solved = training.blueprint.layout, training.summary, training.least_squares
+
+    def gradient(solution: Doubled) -> Doubled:
+        work = partial(_gradient, training.blueprint, solution)
+        return training.rows.total(work, layout.block_rows, progress)
+
+    effects = function.weights[layout.width :] if layout.absorbed else np.zeros(1)
+    refined = refine(
+        np.append(function.weights[: layout.width], function.intercept + effects),
+        training.whitening.inverse,
+        summary.weights if training.scaling.intercept else np.array([np.inf]),
+        training.whitening.means,
+        solved.condition,
+        gradient,
+    )
+    slopes, intercepts = np.split(refined.high, [layout.width])
+    weights = np.append(slopes, intercepts - intercepts[0])[: layout.n_terms]
+    return Linear(intercept=intercepts[0], weights=weights), refined
+
+
+def _gradient(blueprint: Blueprint, solution: Doubled, rows: Rows) -> Doubled:
+    design, strata = blueprint.design(rows.numbers, rows.codes), blueprint.strata(rows.codes)
+    errors = blueprint.rounding_errors(rows.numbers, design)
+    return precise_gradient(design, errors, rows.response, rows.weights, strata, solution)

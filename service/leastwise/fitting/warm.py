@@ -1,0 +1,87 @@
+"""Compiles every kernel, or loads it from numba's cache, so that no request waits for that.
+
+The problems are too small to start a thread and none calls polars, so a process may then fork.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from leastwise.features.blueprint import Blueprint
+from leastwise.features.category import Category
+from leastwise.features.layout import Layout
+from leastwise.model.functions.linear import Linear
+from leastwise.model.inputs import read_inputs
+from leastwise.model.predictor import Predictor
+from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.stats.links import IdentityLink
+from leastwise.stats.losses import SquaredLoss
+from leastwise.stats.metrics import ErrorSums
+from leastwise.stats.whitening import Whitening
+from leastwise.tables.array_tables import MatrixTable
+from leastwise.tables.table import Column
+
+_TARGET = Column(name="y", type="number")
+_FITS: list[dict[str, Any]] = [
+    {"algorithm": "ols", "cv": 2},
+    {"algorithm": "ols", "degree": 4, "cv": 0},  # more terms than rows
+    {"algorithm": "gd"},
+    {"algorithm": "gd", "method": "minibatch", "max_iter": 2},
+    {"algorithm": "lasso", "alpha": 0.1, "cv": 0},
+    {"algorithm": "svr"},
+    {"algorithm": "svr", "kernel": "linear"},
+]
+
+
+def warm_up_prediction() -> None:
+    """A column of each kind and their product, so that every term block's kernel is reached."""
+    one, three = np.ones(1), np.ones(3)
+    level = Column(name="x1", type="category")
+    layout = Layout(
+        target=_TARGET,
+        numbers=[Column(name="x0", type="number")],
+        categories=[Category(column=level, levels=["1"], rare=[], has_gaps=False)],
+        order=["x0", "x1"],
+        logged=[],
+        degree=1,
+        interactions=[("x0", "x1")],
+        absorbs=False,
+    )
+    vectors = dict.fromkeys(("centres", "factors", "means", "lows", "highs"), one)
+    predictor = Predictor(
+        blueprint=Blueprint(layout=layout, imputed=[True], **vectors),
+        term_means=three,
+        term_sds=three,
+        function=Linear(intercept=0, weights=three),
+        link=IdentityLink(),
+        loss=SquaredLoss(),
+    )
+    table = MatrixTable(np.array([[np.nan, 1.0]]))
+    inputs = read_inputs(predictor.blueprint, table, average_unseen=False)
+    responses = predictor.respond(inputs.numbers, inputs.codes)
+    ErrorSums.of(one, responses, one, one > 0, predictor.loss)
+    Whitening(means=one[None], inverse=one[None], mean_variances=one).apply(
+        one[None], np.zeros(1, np.int32)
+    )
+    kernel_sums(Kernel("rbf", 1.0), np.ones((1, 1)), np.ones((1, 1)), one)
+
+
+def warm_up() -> None:
+    from leastwise.algorithms.registry import FitOptions
+    from leastwise.data.context import RunContext
+    from leastwise.data.dataset import InMemory, RowCounts
+    from leastwise.features.rows import Rows, Schema
+    from leastwise.fitting.fit import fit_rows
+    from leastwise.fitting.scan import Scanned
+
+    warm_up_prediction()
+    count, random = 12, np.random.default_rng(0)
+    X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
+    parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)
+    rows = Rows(X, codes, y, y, np.ones(count), index, index, parts)
+    dataset = InMemory(RowCounts(count, Counter(), [], index[:0]), rows)
+    features = [Column(name=name, type="number") for name in "ab"]
+    schema = Schema(_TARGET, features, [], None, None, [], "impute")
+    for options in _FITS:
+        fit_rows(Scanned(schema, dataset, []), FitOptions(**options).approach(), RunContext())

@@ -1,0 +1,1 @@
+"""The kinds of fitted function. `Predictor.function` lists them."""

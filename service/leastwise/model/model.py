@@ -1,0 +1,167 @@
+"""A fitted model: what users see of it, and all that is stored."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+import orjson
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_validator
+
+from leastwise.errors import Invalid, Notice, Unreadable, quote
+from leastwise.features.layout import Layout
+from leastwise.fields import Params, Statistic, Stored, optional, require
+from leastwise.model.migrations import FORMAT_VERSION, migrated
+from leastwise.model.predictor import Predictor
+from leastwise.stats.diagnostics import Diagnostics
+from leastwise.stats.inference import Inference
+from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
+from leastwise.stats.losses import OwnLosses
+from leastwise.stats.metrics import Metrics
+from leastwise.stats.sample import ReportSample
+
+ID_PATTERN = r"^[0-9a-f]{24}$"
+
+
+def new_id() -> str:
+    """Microseconds, then random digits: ids sort by age, and replicas never collide."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def new_identity() -> dict[str, Any]:
+    return {"id": new_id(), "created_at": datetime.now(UTC).replace(microsecond=0)}
+
+
+class Feature(Stored):
+    name: str
+    type: Literal["number", "category", "date"]
+    levels: list[str] | None = optional(
+        "A category's values, sorted; any that share a term come last."
+    )
+
+
+class ModelMetrics(Stored):
+    train: Metrics
+    test: Metrics | None = Field(description="On the rows held out by `test_size`.")
+    cv: Metrics | None = Field(description="On the pooled out-of-fold predictions.")
+
+
+class SolverReport(Stored):
+    converged: bool = True
+    iterations: int = 1
+    loss_history: list[float] | None = optional("gd: SSE / n at up to 1,000 evenly spaced epochs.")
+    n_support: int | None = optional("svr: the number of support vectors.")
+    duality_gap: Statistic = optional("svr: (primal − dual) / primal.")
+
+
+class Trial(OwnLosses):
+    params: Params
+    rmse: Statistic = Field(description="Out of fold; of the logarithm, for a logged target.")
+    std_error: Statistic
+
+
+class Contender(Trial):
+    algorithm: str
+
+
+class CoefficientPath(Stored):
+    alpha: list[float]
+    coefficients: dict[str, list[float]] = Field(description="For the 50 strongest terms.")
+
+
+class Tuning(Stored):
+    candidates: list[Trial]
+    path: CoefficientPath | None = None
+
+
+class ModelSummary(Stored):
+    id: str = Field(pattern=ID_PATTERN)
+    name: str | None = Field(max_length=200)
+    algorithm: str = Field(pattern=r"^[a-z_]{1,32}$")
+    created_at: AwareDatetime
+    target: str
+    n_rows: int = Field(description="The rows fitted.", ge=1, lt=2**63)
+    metrics: ModelMetrics
+
+
+class ModelDescription(ModelSummary):
+    target_type: Literal["number", "date"] = Field(
+        description="A date is fitted and predicted as days from 1970-01-01 UTC."
+    )
+    features: list[Feature]
+    params: Params = Field(description="Every value in force, derived and tuned ones too.")
+    intercept: float | None
+    coefficients: dict[str, float] | None = Field(
+        description="In the columns' own units. Null for a non-linear kernel."
+    )
+    solver: SolverReport
+    warnings: list[Notice]
+    tuning: Tuning | None
+    leaderboard: list[Contender] | None = Field(description="algorithm=auto: the best first.")
+    inference: Inference | None
+    diagnostics: Diagnostics | None
+
+
+class Model(ModelDescription):
+    format_version: int = FORMAT_VERSION
+    predictor: Predictor
+    exact_intervals: ExactIntervals | None
+    conformal_intervals: ConformalIntervals | None
+    sample: ReportSample | None = None
+
+    def summary(self) -> dict[str, Any]:
+        return self.model_dump(include=set(ModelSummary.model_fields))
+
+    def description(self) -> dict[str, Any]:
+        return self.model_dump(include=set(ModelDescription.model_fields))
+
+    def to_json(self, with_sample: bool = True) -> bytes:
+        """One field a line, so that the file can be read and compared."""
+        fields = {"format_version": FORMAT_VERSION}
+        fields |= self.model_dump(exclude=None if with_sample else {"sample"})
+        lines = [b'  "%s": %s' % (key.encode(), to_json(value)) for key, value in fields.items()]
+        return b"{\n" + b",\n".join(lines) + b"\n}\n"
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        try:
+            fields = orjson.loads(content)
+        except orjson.JSONDecodeError as error:
+            raise Unreadable(f"The model is not valid JSON: {error}.") from None
+        try:
+            return cls.model_validate(migrated(fields))
+        except ValidationError as error:
+            faults = [
+                f"{quote('.'.join(map(str, fault['loc'])))}: {fault['msg'][:200]}"
+                for fault in error.errors(include_input=False)[:20]
+            ]
+            raise Invalid(f"The model is damaged at {faults[0]}.", faults) from None
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        layout = self.predictor.blueprint.layout
+        described = [(feature.name, feature.type, feature.levels) for feature in self.features]
+        require(described == _features_of(layout), "the features differ")
+        target = layout.target.name, layout.target.type
+        require((self.target, self.target_type) == target, "the target differs")
+        if exact := self.exact_intervals:
+            shape = (layout.n_strata, layout.width)
+            require(exact.whitening.means.shape == shape, "intervals don't fit the terms")
+        if self.sample:
+            require(set(self.sample.columns) <= set(layout.order), "the sample's columns differ")
+        return self
+
+
+def describe_features(layout: Layout) -> list[Feature]:
+    return [Feature(name=n, type=kind, levels=levels) for n, kind, levels in _features_of(layout)]
+
+
+def _features_of(layout: Layout) -> list[tuple[str, Any, list[str] | None]]:
+    levels = {own.column.name: own.levels + own.rare for own in layout.categories}
+    return [(column.name, column.type, levels.get(column.name)) for column in layout.columns]
+
+
+def to_json(value: Any) -> bytes:
+    """Any reply as JSON. Floats round-trip bit for bit, and NaN becomes null."""
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+    return orjson.dumps(value, default=BaseModel.model_dump, option=options)

@@ -1,1 +1,0 @@
-"""Options, fitting, tuning, the fitted model and its exports."""

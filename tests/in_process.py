@@ -1,0 +1,69 @@
+"""Fits and predictions in process, on tables given as a matrix or as a dict of columns."""
+
+import numpy as np
+
+from leastwise.algorithms.registry import FitOptions
+from leastwise.data.context import RunContext
+from leastwise.fitting import fit as fitting
+from leastwise.model import evaluate as evaluating
+from leastwise.model import predict as predicting
+from leastwise.model.options import EvaluateOptions, PredictOptions
+from leastwise.tables.array_tables import MatrixTable, table_from_arrays
+
+
+def table_of(data, **extras):
+    extras = {name: values for name, values in extras.items() if values is not None}
+    if isinstance(data, dict):
+        return table_from_arrays(data | extras)
+    return MatrixTable(np.asarray(data, float), extras=extras)
+
+
+def fit(data, y, weights=None, context=None, **options):
+    named = {} if weights is None else {"weights": "w"}
+    options = FitOptions(target="y", **named, **options)
+    return fitting.fit(table_of(data, y=y, w=weights), options, context or RunContext())
+
+
+def prediction(model, data, **options):
+    return predicting.predict(model, table_of(data), PredictOptions(model_id="", **options))
+
+
+def predict(model, data, **options):
+    return prediction(model, data, **options).predictions
+
+
+def evaluate(model, data, y, weights=None, **options):
+    options = EvaluateOptions(model_id="", weights=None if weights is None else "w", **options)
+    return evaluating.evaluate(model, table_of(data, y=y, w=weights), options, RunContext())
+
+
+def slopes(model):
+    return np.array(list(model.coefficients.values()))
+
+
+def warnings_of(reply):
+    return {warning.code for warning in reply.warnings}
+
+
+def findings_of(model):
+    return {finding.code: finding for finding in model.diagnostics.findings}
+
+
+def take(data, rows):
+    return {name: np.asarray(values)[rows] for name, values in data.items()}
+
+
+def correlated(seed, n=200, p=4):
+    """Correlated columns in unlike units, and a noisy linear target."""
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
+    y = 5 + Z @ (rng.normal(size=p) * (np.arange(p) % 3 != 2)) + rng.normal(size=n)
+    return Z * 10.0 ** rng.integers(-2, 3, p) + rng.normal(size=p), y
+
+
+def mixed(seed, n=240, levels=3):
+    """Two numeric columns and a category."""
+    rng = np.random.default_rng(seed)
+    a, b, code = rng.normal(size=n), rng.uniform(1, 5, n), rng.integers(levels, size=n)
+    y = 20 + 2 * a - b + rng.normal(size=levels)[code] * 2 + rng.normal(size=n)
+    return {"a": a + code / levels, "b": b, "town": np.char.mod("t%03d", code)}, y
