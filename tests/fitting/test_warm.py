@@ -3,8 +3,9 @@ import sys
 from pathlib import Path
 
 AFTER_WARMING = """
-import gc, threading
+import gc
 import numpy as np
+import psutil
 from numba.core.registry import CPUDispatcher
 from leastwise.fitting.warm import warm_up
 from tests.in_process import correlated, evaluate, fit, mixed, prediction
@@ -14,9 +15,9 @@ def signatures():
     kernels = [item for item in gc.get_objects() if isinstance(item, CPUDispatcher)]
     return {(kernel.__name__, str(types)) for kernel in kernels for types in kernel.signatures}
 
-threads = threading.active_count()
+threads = psutil.Process().num_threads()
 warm_up()
-assert threading.active_count() == threads
+assert psutil.Process().num_threads() == threads, "polars or a pool ran: forks would hang"
 warm = signatures()
 X, y = correlated(0, 20, 30)
 X.flags.writeable = False

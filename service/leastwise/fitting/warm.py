@@ -19,7 +19,7 @@ from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.whitening import Whitening
-from leastwise.tables.array_tables import MatrixTable
+from leastwise.tables.array_tables import ListTable
 from leastwise.tables.table import Column
 
 _TARGET = Column(name="y", type="number")
@@ -57,7 +57,7 @@ def warm_up_prediction() -> None:
         link=IdentityLink(),
         loss=SquaredLoss(),
     )
-    table = MatrixTable(np.array([[np.nan, 1.0]]))
+    table = ListTable({"x0": [None], "x1": ["1"]})  # one short, plain row needs no polars
     inputs = read_inputs(predictor.blueprint, table, average_unseen=False)
     responses = predictor.respond(inputs.numbers, inputs.codes)
     ErrorSums.of(one, responses, one, one > 0, predictor.loss)
