@@ -191,16 +191,6 @@ def test_held_out_rows_teach_the_model_nothing():
     assert "unseen" in warnings_of(model)
 
 
-def test_shuffling_rows_in_date_order_warns():
-    data = {"day": np.arange("2024-01-01", "2024-03-01", dtype="M8[D]")}
-    y = np.random.default_rng(0).normal(size=60)
-    assert "time_ordered" in warnings_of(fit(data, y))
-    assert not warnings_of(fit(data, y, cv_strategy="time"))
-    assert "time_ordered" in warnings_of(
-        fit(take(data, slice(None, None, -1)), y, cv_strategy="time")
-    )
-
-
 @pytest.mark.parametrize("count", [1, 2, 3, 64, 65, 1000, 100_003])
 def test_the_shuffle_is_a_permutation_that_keeps_no_order(count):
     ranks = _shuffled(np.arange(count), count, seed=0)

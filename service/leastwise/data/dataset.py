@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Self, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from leastwise.arrays import Indices, Progress
 from leastwise.cores import in_parallel
+from leastwise.data.timeline import Timeline
 from leastwise.features.rows import Rows, Schema
 from leastwise.tables.table import Table
 
@@ -29,6 +30,7 @@ class RowCounts:
     dropped: Counter[str]
     levels: list[list[str]]  # sorted, for each category
     group_sizes: Indices
+    timelines: list[Timeline] = field(default_factory=list)  # one for each date feature
 
 
 def count_rows(table: Table, schema: Schema, first_row: int = 0) -> tuple[Rows, RowCounts]:
@@ -36,7 +38,12 @@ def count_rows(table: Table, schema: Schema, first_row: int = 0) -> tuple[Rows, 
     levels = [in_order(table.levels(column)) for column in schema.labelled]
     rows, dropped = schema.read(table, list(map(codes_of, levels)), first_row)
     sizes = np.bincount(rows.part, minlength=len(levels[-1])) if schema.group else np.zeros(0, int)
-    return rows, RowCounts(len(rows), dropped, levels, sizes)
+    timelines = [
+        Timeline.of(column.name, place, rows.numbers[:, place])
+        for place, column in enumerate(schema.numbers)
+        if column.type == "date"
+    ]
+    return rows, RowCounts(len(rows), dropped, levels, sizes, timelines)
 
 
 def in_order(levels: Iterable[str]) -> list[str]:

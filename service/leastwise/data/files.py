@@ -14,6 +14,7 @@ from leastwise.data.cluster import Runner, cluster_runner
 from leastwise.data.context import RunContext
 from leastwise.data.dataset import Dataset, RowCounts, add_up, codes_of, count_rows, cut, in_order
 from leastwise.data.options import SourceOption
+from leastwise.data.timeline import Timeline
 from leastwise.errors import Invalid, counted
 from leastwise.features.rows import Rows, Schema
 from leastwise.tables.source.pieces import Piece, open_source
@@ -78,11 +79,13 @@ class InFiles(Dataset):
         places, kept, dropped = [], 0, Counter[str]()
         levels: list[set[str]] = [set() for _ in schema.labelled]
         group_sizes = Counter[str]()
+        timelines: list[Timeline] = []
         by_piece = zip(pieces, run(partial(_count_piece, schema), pieces), strict=True)
         for done, (piece, counts) in enumerate(by_piece, 1):
             places += [(piece, kept)] * (counts.n_rows > 0)
             kept += counts.n_rows
             dropped += counts.dropped
+            timelines = list(map(Timeline.__add__, timelines, counts.timelines)) or counts.timelines
             for seen, more in zip(levels, counts.levels, strict=True):
                 seen.update(more)
             if schema.group:
@@ -92,7 +95,8 @@ class InFiles(Dataset):
         ordered = list(map(in_order, levels))
         sizes = np.array([group_sizes[label] for label in in_order(group_sizes)], np.int64)
         reading = _Reading(schema, list(map(codes_of, ordered)))
-        return cls(RowCounts(kept, dropped, ordered, sizes), places, reading, run, context)
+        whole = RowCounts(kept, dropped, ordered, sizes, timelines)
+        return cls(whole, places, reading, run, context)
 
     def prepared(self, step: Callable[[Rows], Rows]) -> Self:
         return replace(self, reading=replace(self.reading, steps=(*self.reading.steps, step)))

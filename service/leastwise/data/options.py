@@ -38,8 +38,10 @@ class SplitOptions(Options):
         ge=0,
         le=1000,
     )
-    cv_strategy: Literal["shuffle", "time", "group"] = option(
-        "shuffle", "How folds and the hold-out are drawn. Default: shuffle."
+    cv_strategy: Literal["shuffle", "time", "group"] | None = option(
+        None,
+        "How folds and the hold-out are drawn. Default: time if the rows are in the order of a "
+        "date feature, else shuffle.",
     )
     group: str | None = option(None, "For cv_strategy=group: the column that names the groups.")
     seed: int = option(0, "Seeds every random choice. Default: 0.", ge=0, lt=2**53)

@@ -1,7 +1,7 @@
 """Which rows are held out, and which fold each of the others falls in.
 
-A row's part depends only on the seed and its position among the kept rows, never on how the rows
-are cut into blocks.
+A row's part depends only on the seed and its position among the kept rows, or on its group or its
+date. It never depends on how the rows are cut into blocks.
 """
 
 import math
@@ -11,8 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import Codes, Indices, compiled
+from leastwise.arrays import Codes, Floats, Indices, compiled
+from leastwise.data.dataset import RowCounts
 from leastwise.data.options import SplitOptions
+from leastwise.data.timeline import Timeline, ordering
 from leastwise.errors import Invalid, counted
 from leastwise.features.rows import HELD_OUT, Rows
 
@@ -23,25 +25,43 @@ _ROWS_FOR_USUAL_FOLDS = 10
 
 
 @dataclass(frozen=True)
+class DateBorders:
+    """The parts of a forecast. Rows with no date go in the first, which is never held out."""
+
+    column: str
+    place: int  # among the numeric columns
+    starts: Floats  # of each part but the first, and then of the test rows
+
+    def parts(self, rows: Rows) -> Codes:
+        dates = np.nan_to_num(rows.numbers[:, self.place], nan=-np.inf)
+        parts = np.searchsorted(self.starts, dates, side="right").astype(np.int32)
+        parts[parts == len(self.starts)] = HELD_OUT
+        return parts
+
+
+@dataclass(frozen=True)
 class Split:
     strategy: str
     seed: int
     n_rows: int
     n_test: int
     n_folds: int
-    group_parts: Codes | None
+    group_parts: Codes | None = None
+    timeline: DateBorders | None = None  # set if the fit is a forecast
 
     @classmethod
     def plan(
         cls,
         options: SplitOptions,
-        n_rows: int,
-        group_sizes: Indices,
+        counts: RowCounts,
         *,
         needs_folds: bool,
         wants_folds: bool,
     ) -> Self:
         """Without `cv`, a fit gets folds if it needs them, or wants them and has the rows."""
+        n_rows, group_sizes = counts.n_rows, counts.group_sizes
+        timeline = ordering(counts.timelines)
+        strategy = options.cv_strategy or ("time" if timeline else "shuffle")
         n_test = math.ceil(round(n_rows * (options.test_size or 0), 9))
         if n_rows - n_test < 2:
             raise Invalid(
@@ -53,7 +73,7 @@ class Split:
         order = np.random.default_rng(options.seed).permutation(np.flatnonzero(group_sizes))
         held = _hold_out_groups(order, group_sizes, n_test) if options.group else 0
         units = len(order) - held if options.group else n_rows - n_test
-        most = units - (options.cv_strategy == "time")
+        most = units - (strategy == "time")
         n_folds = options.cv
         if n_folds is None:
             enough = n_rows - n_test >= _ROWS_FOR_USUAL_FOLDS and most >= 2
@@ -66,7 +86,17 @@ class Split:
                 "`alpha` and every `auto` option a value."
             )
         parts = _deal_groups(order, held, group_sizes, n_folds) if options.group else None
-        return cls(options.cv_strategy, options.seed, n_rows, n_test, n_folds, parts)
+        split = cls(strategy, options.seed, n_rows, n_test, n_folds, parts)
+        return split._along(timeline) if timeline and strategy == "time" else split
+
+    def _along(self, timeline: Timeline) -> Self:
+        starts, ticks = timeline.borders(self.n_test, self.n_folds), timeline.ticks
+        return replace(
+            self,
+            n_test=int(ticks.counts[ticks.starts >= starts[-1]].sum()),
+            n_folds=len(starts) - 1,
+            timeline=DateBorders(timeline.column, timeline.place, starts),
+        )
 
     @property
     def n_parts(self) -> int:
@@ -92,6 +122,8 @@ class Split:
             return replace(rows, part=self.group_parts[rows.part])
         if self.n_parts == 1 and not self.n_test:
             return rows
+        if self.timeline:
+            return replace(rows, part=self.timeline.parts(rows))
         ranks = rows.position
         if self.strategy == "shuffle":
             ranks = _shuffled(ranks, self.n_rows, 2 * self.seed)

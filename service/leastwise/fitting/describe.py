@@ -18,7 +18,7 @@ from leastwise.stats.sample import Scored, sample_size
 _LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
 _GENERAL_PARAMS = (
     *("pca", "fit_intercept", "standardize", "missing", "max_levels"),
-    *("test_size", "cv_strategy", "group", "seed"),
+    *("test_size", "group", "seed"),
 )
 
 
@@ -108,6 +108,7 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
         "log": schema.logged,
         "weights": schema.weights and schema.weights.name,
         "cv": plan.split.n_folds,
+        "cv_strategy": plan.split.strategy,
         **{name: getattr(algorithm, name) for name in _GENERAL_PARAMS},
     }
 
@@ -121,6 +122,7 @@ def _warnings(plan: Plan, candidate: Candidate, solved: Solved, sample: Scored) 
         *notices.similar_levels(plan),
         *notices.aliased_terms(candidate.training, algorithm, solved.terms.reported),
         *notices.held_out_rows(plan, sample),
+        *notices.folds_and_dates(plan, algorithm),
         *candidate.notices,
         *notices.convergence(solved.solution.report, algorithm),
         *solved.solution.notices,

@@ -72,7 +72,7 @@ class Diagnosis:
             is_robust=algorithm.is_robust,
             classical_errors=self.has_inference and algorithm.standard_errors == "classical",
             may_log_target=not layout.log_target and bool(self.sums.sample.rows.target.min() > 0),
-            folds_in_time=algorithm.cv_strategy == "time" and self.sums.cv.count > 0,
+            folds_in_time=self.training.rows.split.strategy == "time" and self.sums.cv.count > 0,
             target=layout.target.name,
             on_overfit=algorithm.advice_on_overfit(layout.degree),
             on_curves=algorithm.advice_on_curves(),

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm
 from leastwise.arrays import Mask
+from leastwise.data.timeline import ordering
 from leastwise.errors import Notice, counted, quote, quote_all
 from leastwise.features.category import GAP_LABEL, RARE_LABEL
 from leastwise.features.rows import HELD_OUT
@@ -101,31 +102,32 @@ def convergence(report: SolverReport, algorithm: Algorithm) -> Iterator[Notice]:
 
 
 def held_out_rows(plan: Plan, sample: Scored) -> Iterator[Notice]:
-    split, rows = plan.split, sample.rows
+    rows = sample.rows
     held = rows.where(rows.part == HELD_OUT)
     columns = plan.schema.numbers + [category.column for category in plan.levels.categories]
     unseen = np.column_stack([np.isnan(held.numbers) & (plan.stats.gaps == 0), held.codes < 0])
     for name in (columns[place].name for place in np.flatnonzero(unseen.any(axis=0))):
         message = f"Held-out rows have a level or gap in {quote(name)} that training did not. "
         yield Notice(code="unseen", column=name, message=message + "They got its average effect.")
-    if not (split.n_folds or split.n_test):
+
+
+def folds_and_dates(plan: Plan, algorithm: Algorithm) -> Iterator[Notice]:
+    split, timeline = plan.split, ordering(plan.dataset.counts.timelines)
+    if timeline is None or not (split.n_folds or split.n_test):
         return
-    for place, column in enumerate(plan.schema.numbers):
-        if column.type != "date":
-            continue
-        dates = rows.numbers[:, place]
-        steps = np.diff(dates[~np.isnan(dates)])
-        rises, falls = bool((steps > 0).any()), bool((steps < 0).any())
-        if rises != falls and (split.strategy == "shuffle" or (split.strategy == "time" and falls)):
-            advice = "Put the oldest rows first, and use" if falls else "Use"
-            yield Notice(
-                code="time_ordered",
-                column=column.name,
-                message=f"The rows are sorted by {quote(column.name)}, and held-out rows were "
-                f"predicted with the help of later ones. {advice} cv_strategy=time for the error "
-                "of a forecast.",
-            )
-            return
+    name = timeline.column
+    if split.strategy == "shuffle":
+        message = (
+            f"The rows are in the order of {quote(name)}, and held-out rows were predicted with "
+            "the help of later ones. Leave `cv_strategy` out for the error of a forecast."
+        )
+        yield Notice(code="time_ordered", column=name, message=message)
+    if split.n_folds < (algorithm.cv or 0):
+        message = (
+            f"There are {split.n_folds} folds, not {algorithm.cv}: rows of one date stay together, "
+            f"and {quote(name)} has only {split.n_folds + 1} dates to fit."
+        )
+        yield Notice(code="fewer_folds", column=name, message=message)
 
 
 def abridged(notices: list[Notice]) -> list[Notice]:

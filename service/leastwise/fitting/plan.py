@@ -47,8 +47,7 @@ def make_plan(scanned: Scanned, approach: Approach, progress: Progress) -> Plan:
     schema, counts = scanned.schema, scanned.dataset.counts
     split = Split.plan(
         approach,
-        counts.n_rows,
-        counts.group_sizes,
+        counts,
         needs_folds=approach.tunes,
         wants_folds=approach.has_folds_by_default,
     )
