@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve demo test test-browser lint format openapi bench constraints
+.PHONY: serve demo test test-browser typescript lint format openapi bench constraints
 
 serve: .venv/.has-service
 	$(BIN)/leastwise serve $(ARGS)
@@ -15,6 +15,10 @@ test: .venv/.has-test
 
 test-browser: .venv/.has-test .venv/.has-browser
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+# Once these are installed, `make test` also compiles and runs a TypeScript client.
+typescript:
+	npm install --prefix tests/api/typescript --no-package-lock --no-audit --no-fund
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .

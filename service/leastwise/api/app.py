@@ -6,7 +6,6 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp
@@ -25,13 +24,12 @@ DIRECT_ROUTERS = [predict.router, v2.router]
 
 
 def create_api(**options: Any) -> FastAPI:
-    api = FastAPIOffline(
+    api = FastAPI(
         title="Leastwise",
         version=__version__,
         summary="Fits and serves regression models.",
-        static_url="/docs/assets",
+        docs_url=None,  # the page's router has its own
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(
             (HTTPException, RequestValidationError, Exception), _leave_to_middleware

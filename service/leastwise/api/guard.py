@@ -16,7 +16,7 @@ Headers = dict[bytes, bytes]
 _SAFE_METHODS = ("GET", "HEAD")
 _READERS_POSTS = re.compile(r"/predict|/evaluate|/v2/models/.+/infer")
 
-is_open = re.compile(r"/|/openapi\.json|/docs|/(docs|static|health|v2/health)/.*").fullmatch
+is_open = re.compile(r"/|/openapi\.json|/docs|/(static|health|v2/health)/.*").fullmatch
 
 
 class Guard:

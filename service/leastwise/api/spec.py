@@ -16,6 +16,7 @@ from leastwise.model.options import EvaluateOptions, PredictOptions
 
 Schema = dict[str, Any]
 
+_BYTES = "application/octet-stream"
 _FILE_TYPES = (
     "text/csv",
     "text/tab-separated-values",
@@ -24,9 +25,10 @@ _FILE_TYPES = (
     "application/vnd.apache.arrow.stream",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "application/x-ndjson",
-    "application/octet-stream",
+    _BYTES,
 )
 _BINARY = {"type": "string", "format": "binary"}
+_ANY_OBJECT = {"type": "object", "additionalProperties": True}  # or TypeScript allows no key
 _ROWS = [
     {"area": 50, "town": "Leeds", "price": 155},
     {"area": 80, "town": "York", "price": 290},
@@ -34,10 +36,18 @@ _ROWS = [
     {"area": 95, "town": "York", "price": 340},
     {"area": 110, "town": "Leeds", "price": 335},
 ]
+# /docs makes these when an example is tried. None is a name that a user would have in service.
+_MODEL, _ALIAS, _JOB = "example-model", "example-alias", "example-job"
+_PATH_EXAMPLES = {"models": _MODEL, "v2": _MODEL, "aliases": _ALIAS, "jobs": _JOB}
+_TENSORS = [
+    {"name": "area", "datatype": "FP64", "shape": [1], "data": [70]},
+    {"name": "town", "datatype": "BYTES", "shape": [1], "data": ["York"]},
+]
+_FIRST_FIELDS = ("data", "X", "y", "model_id", "target", "algorithm")
 _TABLE_OPERATIONS: dict[str, tuple[type[Options], Schema]] = {
     "fit": (FitOptions, {"data": _ROWS, "target": "price"}),
-    "predict": (PredictOptions, {"model_id": "live", "data": [{"area": 70, "town": "York"}]}),
-    "evaluate": (EvaluateOptions, {"model_id": "live", "data": _ROWS}),
+    "predict": (PredictOptions, {"model_id": _MODEL, "data": [{"area": 70, "town": "York"}]}),
+    "evaluate": (EvaluateOptions, {"model_id": _MODEL, "data": _ROWS}),
     "inspect": (Options, {"data": _ROWS}),
 }
 _PREFER = {
@@ -67,13 +77,20 @@ def _completed(spec: Schema) -> Schema:
                 _add_table(operation, schemas, *_TABLE_OPERATIONS[name])
             for parameter in operation.get("parameters", ()):
                 parameter["schema"] = _optional_only(parameter["schema"])
+                if parameter["in"] == "path":
+                    parameter["example"] = _PATH_EXAMPLES[path.split("/")[1]]
+            if path.endswith("/infer"):
+                operation["requestBody"]["content"][JSON]["example"] = {"inputs": _TENSORS}
+            _describe_files(operation["responses"].get("200", {}))
             if not is_open(path):
                 operation["security"] = [{}, {"key": []}]
             _add_problems(operation, path, _statuses(method, path))
     spec["paths"]["/fit"]["post"]["parameters"].append(_PREFER)
-    spec["paths"]["/aliases/{name}"]["put"]["requestBody"] = _json_body(_reference("AliasTarget"))
+    spec["paths"]["/aliases/{name}"]["put"]["requestBody"] = _json_body(
+        _reference("AliasTarget"), example={"model_id": _MODEL}
+    )
     spec["paths"]["/models"]["post"]["requestBody"] = _json_body(
-        {"type": "object", "title": "ModelExport", "description": "A JSON export, unchanged."}
+        _ANY_OBJECT | {"title": "ModelExport", "description": "A JSON export, unchanged."}
     )
     return spec
 
@@ -83,9 +100,10 @@ def _add_table(operation: Schema, schemas: Schema, kind: type[BaseModel], exampl
     options = {name: _optional_only(schema) for name, schema in whole["properties"].items()}
     title = operation["operationId"].title()
     for suffix, table in (("Request", _json_table(options)), ("Form", {"data": _BINARY})):
+        fields = options | table
         schemas[title + suffix] = {
             "type": "object",
-            "properties": options | table,
+            "properties": {name: fields[name] for name in _FIRST_FIELDS if name in fields} | fields,
             "required": whole.get("required", []),
             "additionalProperties": False,
         }
@@ -94,7 +112,8 @@ def _add_table(operation: Schema, schemas: Schema, kind: type[BaseModel], exampl
         for name, schema in options.items()
     ]
     operation["requestBody"] = {
-        "description": "Options go beside a JSON table, in a form's fields, or in the query.",
+        "description": "JSON, a form, or the file itself. Options go beside a JSON table, in a "
+        "form's fields, or in the query.",
         "required": True,
         "content": {
             JSON: {"schema": _reference(title + "Request"), "example": example},
@@ -111,7 +130,7 @@ def _json_table(options: Schema) -> Schema:
         "data": {
             "description": "A list of records, or an object of columns.",
             "anyOf": [
-                _list_of({"type": "object"}),
+                _list_of(_ANY_OBJECT),
                 {"type": "object", "additionalProperties": _list_of({})},
             ],
         },
@@ -152,8 +171,22 @@ def _add_problems(operation: Schema, path: str, statuses: list[int]) -> None:
     operation["responses"] = dict(sorted(replies.items()))
 
 
-def _json_body(schema: Schema) -> Schema:
-    return {"required": True, "content": {JSON: {"schema": schema}}}
+def _describe_files(reply: Schema) -> None:
+    """Give a schema to each media type that has none, or generated clients return nothing.
+
+    They decode a reply as the first type that is listed, so bytes, which fit any file, go first.
+    """
+    content = reply.get("content", {})
+    if content and not any(content.values()):
+        schemas = {_BYTES: _BINARY, JSON: _ANY_OBJECT}
+        reply["content"] = {
+            media_type: {"schema": schemas.get(media_type, {"type": "string"})}
+            for media_type in sorted(content, key=lambda media_type: media_type != _BYTES)
+        }
+
+
+def _json_body(schema: Schema, **more: Schema) -> Schema:
+    return {"required": True, "content": {JSON: {"schema": schema, **more}}}
 
 
 def _list_of(items: Schema) -> Schema:

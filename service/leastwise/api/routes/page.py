@@ -1,7 +1,8 @@
-"""The web page: static files that use only the public API."""
+"""The web page and the API reference: static files that use only the public API."""
 
 from pathlib import Path
 
+import fastapi_offline
 from fastapi import APIRouter, HTTPException
 from starlette.responses import FileResponse
 
@@ -11,8 +12,8 @@ router = APIRouter(include_in_schema=False)
 
 # The report is shown in a frame that inherits this policy, so its stylesheet is allowed too.
 PAGE_POLICY = (
-    f"default-src 'none'; script-src 'self'; style-src 'self' {STYLESHEET_HASH}; img-src 'self'; "
-    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    f"default-src 'none'; script-src 'self'; style-src 'self' {STYLESHEET_HASH}; "
+    "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 _HEADERS = {
     "content-security-policy": PAGE_POLICY,
@@ -28,7 +29,10 @@ _MEDIA_TYPES = {
 }
 _FILES = {
     path.name: path
-    for path in Path(__file__).parent.with_name("static").iterdir()
+    for path in (
+        *Path(__file__).parent.with_name("static").iterdir(),
+        *Path(fastapi_offline.__file__).with_name("static").glob("swagger-ui*"),
+    )
     if path.suffix in _MEDIA_TYPES
 }
 
@@ -36,6 +40,11 @@ _FILES = {
 @router.api_route("/", methods=["GET", "HEAD"])
 async def page() -> FileResponse:
     return await static_file("index.html")
+
+
+@router.api_route("/docs", methods=["GET", "HEAD"])
+async def docs() -> FileResponse:
+    return await static_file("docs.html")
 
 
 @router.api_route("/static/{name}", methods=["GET", "HEAD"])

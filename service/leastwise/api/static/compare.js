@@ -1,10 +1,12 @@
-// Models side by side: their errors, the settings that differ, and their coefficients.
+// Models side by side: which predicts best, and how their columns and settings differ.
 
 import { get } from "./api.js";
-import { $, element, fill, turns } from "./dom.js";
-import { bestMetrics, number, titleOf } from "./format.js";
+import { $, element, fill, tableHead, tableRow, turns } from "./dom.js";
+import { heldOut, linkTo, number, percent } from "./format.js";
+import { algorithmTitle, labelOf } from "./spec.js";
 
-const MOST_TERMS = 30;
+const MOST_ROWS = 30;
+const COLUMN_OPTIONS = ["features", "exclude"]; // the group of columns shows these
 const box = $("#comparison");
 const newTurn = turns();
 
@@ -14,45 +16,59 @@ export async function compare(ids) {
   if (ids.length < 2) return;
   const models = await Promise.all(ids.map((id) => get(`models/${id}`)));
   if (!isCurrent()) return;
-  const titles = models.map((model) => element("th", { scope: "col" }, titleOf(model)));
-  const head = element("thead", {}, element("tr", {}, element("td"), titles));
-  const sameTarget = models.every((model) => model.target === models[0].target);
-  const caution = sameTarget ? "" : " Their targets differ, so their errors don't compare.";
-  const caption = element("caption", {}, `Side by side.${caution}`);
-  fill(box, [element("table", {}, caption, head, scores(models), settings(models), terms(models))]);
+  // The same kind of test for all of them, if there is one.
+  const kind = ["test", "cv"].find((one) => models.every(({ metrics }) => metrics[one]));
+  const scores = models.map((model) => (kind ? model.metrics[kind] : heldOut(model)));
+  const each = (read) => models.map(read);
+  const groups = [
+    group("On rows that it did not see", [
+      ["Average miss (MAE)", scores.map((score) => score?.mae)],
+      ["RMSE, which weighs big misses more", scores.map((score) => score?.rmse)],
+      ["R²", scores.map((score) => score?.r2)],
+      ["Rows tested", scores.map((score) => score?.n)],
+    ]),
+    group("Fit", [
+      ["Algorithm", each(({ algorithm }) => algorithmTitle(algorithm))],
+      ["Rows", each((model) => model.n_rows)],
+      ["Findings", each(({ diagnostics }) => diagnostics?.findings.map(({ code }) => code.replace("_", "-")))],
+    ]),
+    group("Columns that differ", differing(each(({ features }) => features.map(({ name, type }) => [name, type])))),
+    group("Settings that differ", differing(each(settingsOf))),
+    group("Coefficients that differ", differing(each(({ coefficients }) => Object.entries(coefficients ?? {})))),
+  ];
+  const verdict = element("p", { className: "verdict" }, verdictOn(models, scores, kind));
+  fill(box, [verdict, element("table", {}, tableHead("Model", ...each(linkTo)), groups)]);
   box.hidden = false;
 }
 
-function scores(models) {
-  const each = (read) => models.map((model) => read(model, bestMetrics(model)));
-  return group("Fit", [
-    ["Algorithm", each((model) => model.algorithm)],
-    ["Rows", each((model) => model.n_rows)],
-    ["Features", each((model) => model.features.length)],
-    ["RMSE", each((_, metrics) => metrics.rmse)],
-    ["MAE", each((_, metrics) => metrics.mae)],
-    ["R²", each((_, metrics) => metrics.r2)],
-    ["Scored on", each((_, metrics) => metrics.kind)],
-    ["Findings", each(({ diagnostics }) => diagnostics?.findings.map(({ code }) => code))],
-  ]);
+function verdictOn(models, scores, kind) {
+  const agree = (read) => new Set(models.map(read)).size === 1;
+  if (!agree(({ target }) => target) || !agree(({ params }) => params.quantile ?? 0.5)) {
+    return "They predict different things, so none is the winner.";
+  }
+  if (!scores.every(Boolean)) return "Not all were tested on rows that they did not see, so none is the winner.";
+  const [measure, name] = scores.every(({ pinball }) => pinball != null) ? ["pinball", "pinball loss"] : ["rmse", "RMSE"];
+  const [best, next] = scores.toSorted((a, b) => a[measure] - b[measure]);
+  const gain = 1 - best[measure] / next[measure];
+  if (!(gain > 0.005)) return "The best two predict equally well.";
+  const testOf = ({ data, params }, place) => [data?.sha256, scores[place].n, params.cv_strategy, params.weights].join();
+  const caution = " They were tested on different rows, so check them on one later file before you choose.";
+  return [
+    linkTo(models[scores.indexOf(best)]),
+    ` predicts best: its ${name} is ${percent(gain)} below the next one's.`,
+    !(kind && agree(testOf)) && caution,
+  ];
 }
 
-function settings(models) {
-  const differs = ([, values]) => new Set(values.map(textOf)).size > 1;
-  return group("Settings that differ", byName(models.map((model) => model.params)).filter(differs));
-}
+const settingsOf = ({ params }) =>
+  Object.entries(params).filter(([name]) => !COLUMN_OPTIONS.includes(name)).map(([name, value]) => [labelOf(name), value]);
 
-function terms(models) {
-  const rows = byName(models.map((model) => model.coefficients ?? {}));
-  const cut = rows.length > MOST_TERMS ? `: the first ${MOST_TERMS} of ${number(rows.length)}` : "";
-  return group(`Coefficients${cut}`, rows.slice(0, MOST_TERMS));
-}
-
-/** A row for every name that any of the objects has. */
-function byName(objects) {
-  const maps = objects.map((object) => new Map(Object.entries(object)));
+/** From each model's pairs of name and value: a row for each name whose values are not all alike. */
+function differing(pairs) {
+  const maps = pairs.map((own) => new Map(own));
   const names = new Set(maps.flatMap((map) => [...map.keys()]));
-  return [...names].map((name) => [name, maps.map((map) => map.get(name))]);
+  const rows = [...names].map((name) => [name, maps.map((map) => map.get(name))]);
+  return rows.filter(([, values]) => new Set(values.map(textOf)).size > 1);
 }
 
 function textOf(value) {
@@ -62,10 +78,8 @@ function textOf(value) {
 
 function group(title, rows) {
   if (!rows.length) return null;
-  const heading = element("th", { scope: "rowgroup", colSpan: rows[0][1].length + 1 }, title);
-  const lines = rows.map(([name, values]) => {
-    const cells = values.map((value) => element("td", {}, textOf(value)));
-    return element("tr", {}, element("th", { scope: "row" }, name), cells);
-  });
+  const cut = rows.length > MOST_ROWS ? `: the first ${MOST_ROWS} of ${number(rows.length)}` : "";
+  const heading = element("th", { scope: "rowgroup", colSpan: rows[0][1].length + 1 }, title, cut);
+  const lines = rows.slice(0, MOST_ROWS).map(([name, values]) => tableRow(name, ...values.map(textOf)));
   return element("tbody", {}, element("tr", {}, heading), lines);
 }

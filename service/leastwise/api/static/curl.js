@@ -1,6 +1,6 @@
 // A request as a curl command for a POSIX shell. The key is named, never shown.
 
-import { urlOf } from "./api.js";
+import { fieldsOf, urlOf } from "./api.js";
 import { element, fill } from "./dom.js";
 import { currentKey } from "./key.js";
 
@@ -10,14 +10,15 @@ const forShell = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.repl
 const forCurl = (name) => (/^\w[\w.-]*$/.test(name) ? name : `"${name.replace(/["\\]/g, "\\$&")}"`);
 const formFlag = (value) => (/^[\w.:-]+$/.test(value) ? "-F" : "--form-string");
 
-function commandFor({ path, method, json, file, fields = [] }) {
+function commandFor({ path, method, headers = {}, json, file, options }) {
   const lines = [
     `curl ${method === "POST" ? "" : `-X ${method} `}${forShell(urlOf(path))}`,
     currentKey() && '-H "Authorization: Bearer $LEASTWISE_API_KEY"',
+    ...Object.entries(headers).map(([name, value]) => `-H ${forShell(`${name}: ${value}`)}`),
     json && "-H 'Content-Type: application/json'",
     json && `-d ${forShell(JSON.stringify(json))}`,
     file && `-F ${forShell(`data=@${forCurl(file.name)}`)}`,
-    ...fields.map(([name, value]) => `${formFlag(value)} ${forShell(`${name}=${value}`)}`),
+    ...fieldsOf(options).map(([name, value]) => `${formFlag(value)} ${forShell(`${name}=${value}`)}`),
   ];
   return lines.filter(Boolean).join(" \\\n  ");
 }
@@ -35,6 +36,6 @@ export function showCurl(box, request) {
       button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
     }
   };
-  const heading = element("div", { className: "heading" }, "The same with curl", button);
-  fill(box, [element("div", { className: "curl" }, heading, command)]);
+  const summary = element("summary", {}, "The same with curl");
+  fill(box, [element("details", { className: "curl" }, summary, command, button)]);
 }

@@ -1,60 +1,76 @@
-// Fits the chosen table as a job, and shows its progress.
+// The form that sets up a fit.
 
-import { call, errorOf, get } from "./api.js";
-import { showCurl } from "./curl.js";
-import { $, onSubmit, reporting } from "./dom.js";
-import { chosenTable } from "./table.js";
+import { send } from "./api.js";
+import { readColumns, showColumns } from "./columns.js";
+import { $, $$, fill } from "./dom.js";
+import { readFields, showFields } from "./fields.js";
+import { fileBox } from "./filebox.js";
+import { fileOf, startJob } from "./jobs.js";
+import { recall, remember } from "./memory.js";
+import { FIT_OPTIONS, READING, algorithmTitle, isUsedBy } from "./spec.js";
 
-const POLL_MILLISECONDS = 200;
-const form = $("#fit");
-const progress = $("#progress");
-const cancel = $("#cancel");
-const status = $("#fit-status");
+const EXAMPLE = { name: "penguins.csv", target: "body_mass_g" };
+const ELSEWHERE = ["data", "source", "like", "target", "algorithm", "name", "features", "exclude", "categorical"];
+const MORE = Object.keys(FIT_OPTIONS).filter((name) => ![...ELSEWHERE, ...READING].includes(name));
+const FEWEST_ROWS_FOR_FOLDS = 20;
 
-export function offerFit(onFitted) {
-  onSubmit(form, async () => {
-    if (!progress.hidden) return; // one at a time
-    const { file, fields } = chosenTable();
-    const request = { path: "fit", method: "POST", file, fields: [...fields, ...options()] };
-    $("#fit-curl").replaceChildren();
-    const job = await watch(request).finally(() => {
-      progress.hidden = cancel.hidden = true;
-      status.textContent = "";
-    });
-    if (job.status === "failed") throw errorOf(job.error);
-    status.textContent = job.status === "cancelled" ? "Cancelled." : "Fitted.";
-    if (job.status === "cancelled") return $(".primary", form).focus();
-    showCurl($("#fit-curl"), request);
-    await onFitted(job.model_id);
-  });
+const [form, more] = [$("#fit"), $("#more-options")];
+const { algorithm, name: modelName } = form.elements;
+const box = fileBox($("#training-file"), showSetup);
+let source = null;
+
+export function offerFit() {
+  const names = new Set(["auto", ...FIT_OPTIONS.algorithm.enum]);
+  fill(algorithm, [...names].map((name) => new Option(algorithmTitle(name), name)));
+  algorithm.onchange = showOwnOptions;
+  form.onchange = $("#setup").onchange = () => remember(`setup:${source.file.name}`, readSetup());
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    fit();
+  };
+  $("#example").onclick = async () => {
+    const content = await (await send({ path: `static/${EXAMPLE.name}` })).blob();
+    await box.open(new File([content], EXAMPLE.name), { target: EXAMPLE.target });
+  };
 }
 
-/** A typed option replaces the menu of the same name. */
-function options() {
-  const lines = $("#extra").value.split("\n").map((line) => line.trim()).filter(Boolean);
-  const typed = lines.map((line) => {
-    const [, name, value] = line.match(/^(\w+)\s*=\s*(.*)$/) ?? [];
-    if (!name) throw new Error(`Write each option as name=value. This line is not: ${line}`);
-    return [name, value];
-  });
-  const isTyped = (name) => typed.some(([other]) => other === name);
-  return [...[...new FormData(form)].filter(([name, value]) => value && !isTyped(name)), ...typed];
+/** Sets the form to `options`, for the file that a model came from. After a reload, asks for it. */
+export function refit(model, options, { atOnce = false } = {}) {
+  const preset = { ...options, atOnce };
+  location.hash = "";
+  if (fileOf(model.id)) box.open(fileOf(model.id), preset);
+  else box.choose(preset);
 }
 
-async function watch(request) {
-  progress.hidden = false;
-  progress.removeAttribute("value");
-  status.textContent = "Sending…";
-  let job = await call(request, { prefer: "respond-async" });
-  const path = `jobs/${job.id}`;
-  cancel.onclick = () => reporting($("#fit-problem"), () => call({ path, method: "DELETE" }));
-  cancel.hidden = false;
-  while (job.status === "queued" || job.status === "running") {
-    const words = job.status === "queued" ? "Queued…" : "Fitting…";
-    if (status.textContent !== words) status.textContent = words; // screen readers repeat changes
-    progress.value = job.progress;
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    job = await get(path);
+/** Each file has a setup of its own, which comes back when the file is chosen again. */
+function showSetup(read, preset) {
+  source = read;
+  const options = preset ?? recall(`setup:${source.file.name}`) ?? {};
+  showColumns(source.table.columns, options);
+  showFields(more, MORE, options);
+  algorithm.value = options.algorithm ?? "auto";
+  modelName.value = options.name ?? "";
+  showOwnOptions();
+  remember(`setup:${source.file.name}`, readSetup());
+  $("#fit-curl").replaceChildren();
+  form.hidden = $("#setup").hidden = false;
+  if (options.atOnce) fit();
+}
+
+function showOwnOptions() {
+  for (const field of $$("fieldset", more)) {
+    field.hidden = field.disabled = !isUsedBy(algorithm.value, field.elements[0].name);
   }
-  return job;
+}
+
+const readSetup = () => ({ ...readFields(form), ...readColumns(), ...readFields(more) });
+
+function fit() {
+  const { file, reading, table } = source;
+  const options = { ...readSetup(), ...reading };
+  // Some algorithms skip cross-validation unless asked, and then have no honest error or intervals.
+  const isTested = options.algorithm === "auto" || options.cv || options.cv_strategy || options.test_size;
+  if (!isTested && table.n_rows >= FEWEST_ROWS_FOR_FOLDS) options.cv = 5;
+  const examples = Object.fromEntries(table.columns.map(({ name, examples }) => [name, examples[0]]));
+  startJob({ path: "fit", method: "POST", file, options }, examples);
 }

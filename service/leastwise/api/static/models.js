@@ -1,45 +1,28 @@
-// The stored models: open, compare, promote and delete them.
+// The list of stored models, from which they are opened, compared, promoted and deleted.
 
-import { get, send } from "./api.js";
+import { get } from "./api.js";
+import { aliasesOf, confirmChange, promote, showAliases } from "./aliases.js";
 import { compare } from "./compare.js";
-import { showCurl } from "./curl.js";
-import { $, element, fill, onSubmit, reporting, turns } from "./dom.js";
-import { bestMetrics, counted, number, titleOf } from "./format.js";
-import { offerPrediction } from "./predict.js";
-import { showReport } from "./report.js";
+import { $, element, fill, turns } from "./dom.js";
+import { counted, heldOut, linkTo, number, titleOf, when } from "./format.js";
+import { reporting } from "./messages.js";
+import { algorithmTitle } from "./spec.js";
 
 const PAGE_SIZE = 20;
 const attempt = (action) => reporting($("#models-problem"), action);
 const compared = new Set();
 const newTurn = turns();
-let aliases = [];
-let openId = null;
 
+/** Models that are in use stay at the top, however old they are. */
 export function listModels() {
-  return attempt(async () => {
-    aliases = (await get("aliases")).aliases;
-    fill($("#aliases"), aliases.map(({ name }) => new Option(name)));
-    await showPage([], "");
-  });
-}
-
-export async function openModel(id) {
-  const isCurrent = newTurn();
-  const model = await get(`models/${id}`);
-  if (!isCurrent()) return;
-  openId = id;
-  for (const item of $("#model-list").children) item.ariaCurrent = item.dataset.id === id;
-  $("#model").hidden = false;
-  $("#model-title").textContent = titleOf(model);
-  offerPrediction(model);
-  $("#model-title").focus({ preventScroll: true });
-  $("#model").scrollIntoView();
-  await showReport(model);
+  return attempt(async () => showPage(await showAliases(listModels), ""));
 }
 
 async function showPage(earlier, query) {
+  const isCurrent = newTurn();
   const page = await get(`models?limit=${PAGE_SIZE}${query}`);
-  const models = [...earlier, ...page.models];
+  if (!isCurrent()) return;
+  const models = [...new Map([...earlier, ...page.models].map((model) => [model.id, model])).values()];
   fill($("#model-list"), models.map(itemOf));
   $("#no-models").hidden = models.length > 0;
   $("#more").hidden = !page.next;
@@ -49,39 +32,34 @@ async function showPage(earlier, query) {
 function itemOf(model) {
   const { id, algorithm, n_rows, created_at } = model;
   const title = titleOf(model);
-  const { rmse, r2, kind } = bestMetrics(model);
-  const when = new Date(created_at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const { mae, r2 } = heldOut(model) ?? model.metrics.train;
   const action = (text, onclick) => element("button", { onclick, ariaLabel: `${text} ${title}` }, text);
   const tick = element("input", { type: "checkbox", checked: compared.has(id), ariaLabel: `Compare ${title}` });
   tick.onchange = () => setCompared(id, tick.checked);
-  const item = element(
+  return element(
     "li",
-    { ariaCurrent: id === openId },
+    {},
     element(
       "div",
       {},
-      element("button", { className: "link", onclick: () => attempt(() => openModel(id)) }, title),
-      aliases.filter((alias) => alias.model_id === id).map(tagOf),
-      element("small", {}, `${algorithm} · ${counted(n_rows, "row")} · ${when}`),
+      linkTo(model),
+      aliasesOf(id).map((name) => element("span", { className: "tag" }, name)),
+      element("small", {}, `${algorithmTitle(algorithm)} · ${counted(n_rows, "row")} · ${when(created_at)}`),
     ),
-    element("div", {}, `RMSE ${number(rmse)} · R² ${number(r2, 3)}`, element("small", {}, kind)),
+    element(
+      "div",
+      {},
+      `Off by ${number(mae)} · R² ${number(r2, 3)}`,
+      element("small", {}, heldOut(model) ? "on rows it did not see" : "on its own training rows"),
+    ),
     element(
       "div",
       { className: "actions" },
       element("label", { className: "check" }, tick, "Compare"),
-      action("Promote", () => promote(model)),
+      action("Promote", () => promote(model, listModels)),
       action("Delete", () => deleteModel(model)),
     ),
   );
-  item.dataset.id = id;
-  return item;
-}
-
-function tagOf({ name }) {
-  const request = { path: `aliases/${name}`, method: "DELETE" };
-  const onclick = () => confirmChange($("#delete-dialog"), `the alias ${name}`, () => request);
-  const remove = element("button", { onclick, ariaLabel: `Delete the alias ${name}` }, "×");
-  return element("span", { className: "tag" }, name, remove);
 }
 
 function setCompared(id, isCompared) {
@@ -90,35 +68,10 @@ function setCompared(id, isCompared) {
   attempt(() => compare([...compared]));
 }
 
-function promote(model) {
-  confirmChange($("#promote-dialog"), titleOf(model), () => ({
-    path: `aliases/${encodeURIComponent($("#alias").value.trim())}`,
-    method: "PUT",
-    json: { model_id: model.id },
-  }));
-}
-
 function deleteModel(model) {
   const request = { path: `models/${model.id}`, method: "DELETE" };
   confirmChange($("#delete-dialog"), titleOf(model), () => request, () => {
     setCompared(model.id, false);
-    if (openId === model.id) $("#model").hidden = true;
+    return listModels();
   });
-}
-
-/** The dialog stays open, with the service's message, until the change is made or cancelled. */
-function confirmChange(dialog, subject, requestOf, afterwards) {
-  $("bdi", dialog).textContent = subject;
-  $(".problem", dialog).replaceChildren();
-  $("[type=button]", dialog).onclick = () => dialog.close();
-  onSubmit($("form", dialog), async () => {
-    const request = requestOf();
-    await send(request);
-    dialog.close();
-    afterwards?.();
-    showCurl($("#models-curl"), request);
-    $("#models h2").focus(); // the button that had the focus is about to be replaced
-    await listModels();
-  });
-  dialog.showModal();
 }

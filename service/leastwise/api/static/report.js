@@ -1,7 +1,8 @@
 // Shows a model's report. It is fetched, not linked, because a link can't carry the key.
 
 import { send } from "./api.js";
-import { $, element, fill, reporting, turns } from "./dom.js";
+import { $, element, fill, offerDownload, turns } from "./dom.js";
+import { reporting } from "./messages.js";
 
 const link = $("#download");
 const newTurn = turns();
@@ -16,9 +17,7 @@ export function showReport(model) {
       .then((response) => response.text())
       .finally(() => isCurrent() && $("#report-status").replaceChildren());
     if (!isCurrent()) return;
-    URL.revokeObjectURL(link.href);
-    const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
-    Object.assign(link, { href, download: `report-${model.id}.html`, hidden: false });
+    offerDownload(link, new Blob([html], { type: "text/html" }), `report-${model.id}.html`);
     fill($("#report-frame"), [frameOf(html)]);
   });
 }
