@@ -66,6 +66,10 @@ def test_the_form_offers_what_the_service_describes(page, api):
     fields = set(page.locator("#data [name]").evaluate_all("all => all.map(e => e.name)"))
     by_other_means = {"data", "features", "exclude", "categorical", "source", "like"}
     assert set(options["properties"]) - fields <= by_other_means
+    page.get_by_text("More options").click()
+    for algorithm, has_alpha in [("ridge", True), ("ols", False)]:
+        page.locator("[name=algorithm]").select_option(algorithm)
+        assert page.locator("[name=alpha]").is_visible() == has_alpha
 
 
 def test_hostile_names_stay_text_on_the_page_and_in_the_shell(page, api, tmp_path):
@@ -197,7 +201,6 @@ def test_a_fit_pressed_during_another_runs_too(page, api):
     start_fit(page, "slow", "gd", ENDLESS)
     sees(page, "Fitting…")
     press(page, "Fit")  # the same again counts as a double click
-    set_options(page, dict.fromkeys(ENDLESS, ""))
     start_fit(page, "quick")
     slow, quick = (page.locator("#jobs li", has_text=name) for name in ("slow", "quick"))
     press(slow, "Cancel")

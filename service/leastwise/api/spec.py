@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from leastwise.algorithms.registry import FitOptions
+from leastwise.algorithms.registry import APPROACHES, FitOptions
 from leastwise.api import problems
 from leastwise.api.bodies.upload import FORM, JSON
 from leastwise.api.guard import is_open
@@ -69,6 +69,8 @@ def _completed(spec: Schema) -> Schema:
     for name in ("HTTPValidationError", "ValidationError"):
         schemas.pop(name, None)
     schemas["AliasTarget"] = AliasTarget.model_json_schema()
+    for name in ("ModelSummary", "ModelDescription"):
+        schemas[name]["properties"]["algorithm"]["enum"] = [k for k in APPROACHES if k != "auto"]
     spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in spec["paths"].items():
         for method, operation in operations.items():

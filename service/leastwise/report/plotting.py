@@ -31,6 +31,7 @@ _SIZE, _WIDE_SIZE = (340, 220), (560, 280)  # in points, which are the SVG's uni
 _DIGIT_WIDTH = 6
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
+    "svg.hashsalt": "leastwise",  # or ids are random, and no two reports of a model are alike
     "font.size": 10,
     "axes.grid": True,
     "axes.axisbelow": True,

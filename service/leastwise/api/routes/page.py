@@ -13,7 +13,8 @@ router = APIRouter(include_in_schema=False)
 # The report is shown in a frame that inherits this policy, so its stylesheet is allowed too.
 PAGE_POLICY = (
     f"default-src 'none'; script-src 'self'; style-src 'self' {STYLESHEET_HASH}; "
-    "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'"
 )
 _HEADERS = {
     "content-security-policy": PAGE_POLICY,

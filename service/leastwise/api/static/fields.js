@@ -2,7 +2,7 @@
 
 import { $, $$, element, fill } from "./dom.js";
 import { inPageWords } from "./messages.js";
-import { FIT_OPTIONS, labelOf } from "./spec.js";
+import { FIT_OPTIONS, capitalised, labelOf } from "./spec.js";
 
 /** Shows `values`, an object of options. The box unfolds if it holds any, so that none is hidden. */
 export function showFields(box, names, values = {}) {
@@ -35,8 +35,10 @@ function fieldFor(name, values) {
     ? [element("select", { name }, new Option("(default)", ""), choices.map((choice) => new Option(choice)))]
     : (schema.type === "array" ? [...values, ""] : [""]).map(() => inputFor(name));
   for (const [place, value] of values.entries()) controls[place].value = value;
+  // An algorithm's own option starts by naming its algorithms, and is only shown for those.
+  const description = schema["x-algorithms"] ? capitalised(schema.description.replace(/^.*?: /, "")) : schema.description;
   const field = element("fieldset", {}, element("label", {}, labelOf(name), controls));
-  field.append(element("small", {}, inPageWords(schema.description)));
+  field.append(element("small", {}, inPageWords(description)));
   return field;
 }
 

@@ -1,7 +1,7 @@
 // The service's messages, in the page's words: it names options, where the page has fields.
 
 import { $, element, fill } from "./dom.js";
-import { FIT_OPTIONS, labelOf, settingOf } from "./spec.js";
+import { FIT_OPTIONS, capitalised, labelOf, settingOf } from "./spec.js";
 
 const PHRASES = [
   [/name (it|them|the column) in `categorical` or `exclude`/gi, "set its Type to category, or untick it"],
@@ -10,7 +10,7 @@ const PHRASES = [
   [/(name|list) (it|one|them|the column) in `categorical`/gi, "set its Type to category"],
   [/ \(row \d+\)| GET \/\w+ lists them\./g, ""],
   [/\bin row (\d+)/g, (_, row) => `in row ${Number(row) + 1} of the data`], // the service counts from 0
-  [/(?<=^|\. )(untick|tick|set)\b/g, (word) => word[0].toUpperCase() + word.slice(1)],
+  [/(?<=^|\. )(untick|tick|set)\b/g, capitalised],
 ];
 // Splits off the user's own text in quotes, which stays as it is; `option`; and option=value.
 const PARTS = /((?<!\w)'.*?'(?!\w)|`\w+`|\b\w+=[\w.:]*\w)/;

@@ -23,7 +23,9 @@ export const READING = Object.keys(schemas.InspectForm.properties).filter(
   (name) => name !== "data" && name in FIT_OPTIONS,
 );
 
-export const labelOf = (option) => LABELS[option] ?? option[0].toUpperCase() + option.slice(1).replaceAll("_", " ");
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
+export const labelOf = (option) => LABELS[option] ?? capitalised(option.replaceAll("_", " "));
 
 export const algorithmTitle = (name) => FIT_OPTIONS.algorithm["x-titles"]?.[name] ?? name;
 
