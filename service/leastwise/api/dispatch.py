@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
 from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
@@ -30,14 +29,16 @@ async def answer_prediction(request: Request, call: Call) -> Response:
 
 
 async def _answer_if_small(state: ServerState, call: Call) -> Answer | None:
-    if call.upload.is_small:
-        with suppress(TooLarge):
-            opened = call.open(state.small_decoder)
-            model = await state.model(opened.options.model_id)
-            table = opened.table(model)
-            if _is_small_work(model, table.n_rows, opened.options):
-                return opened.answer(model, table)
-    return None
+    if not call.upload.is_small:
+        return None
+    try:
+        opened = call.open(state.small_decoder)
+        model = await state.model(opened.options.model_id)
+        table = opened.table(model)
+    except TooLarge:
+        return None
+    is_small = _is_small_work(model, table.n_rows, opened.options)
+    return opened.answer(model, table) if is_small else None
 
 
 def _is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from http import HTTPMethod
 from time import perf_counter
 
@@ -44,21 +44,20 @@ class Middleware:
             return await self._api(scope, receive, send)
         start, status = perf_counter(), 0
         method, path, headers = scope["method"], scope["path"], dict(scope["headers"])
+        scope["header_values"] = headers
         sent_id = headers.get(b"x-request-id")
         request_id = (
             sent_id.decode() if sent_id and _PLAIN_ID.fullmatch(sent_id) else next(self._ids)
         )
         scope["request_id"] = request_id
 
-        async def send_with_id(message: Message) -> None:
+        def send_with_id(message: Message) -> Awaitable[None]:
             nonlocal status
             if not status:
                 status = message["status"]
-                message["headers"] = [
-                    *message.get("headers", ()),
-                    (b"x-request-id", request_id.encode()),
-                ]
-            await send(message)
+                id_header = b"x-request-id", request_id.encode()
+                message["headers"] = [*message.get("headers", ()), id_header]
+            return send(message)
 
         if method == "HEAD":  # the connection leaves out the body
             scope["method"] = "GET"

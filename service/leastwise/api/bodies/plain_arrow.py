@@ -24,12 +24,12 @@ from leastwise.tables.names import header_names
 from leastwise.tables.table import Column
 
 _MARKER = b"\xff" * 4  # before each message
-_ENDINGS = (b"", _MARKER + bytes(4))
+_END = _MARKER + bytes(4)
 _SCHEMA, _RECORD_BATCH = 1, 3
 _INTEGER, _FLOAT = 2, 3
 _FLOATS = {1: "<f4", 2: "<f8"}  # by precision
 _TEXT_OFFSETS = {5: "<i4", 20: "<i8"}  # Utf8 and LargeUtf8
-_MOST_SCHEMA_BYTES = 1 << 16
+_MOST_METADATA_BYTES = 1 << 17
 
 
 class _NotPlain(ValueError):
@@ -42,23 +42,33 @@ class _Field(NamedTuple):
     is_text: bool
 
 
+class _Place(NamedTuple):
+    """Where a column is in the stream."""
+
+    name: str
+    dtype: np.dtype[Any]
+    start: int
+    text: slice | None
+
+
 class ArrowTable(ListTable):
     def numbers(self, columns: Sequence[Column]) -> Floats:
         cells: list[Any] = [c.type == "number" and self._columns.get(c.name) for c in columns]
         if set(map(type, cells)) == {np.ndarray}:
             by_column = np.array(cells, np.float64)
-            if not np.count_nonzero(np.isinf(by_column)):
+            if not np.isinf(by_column).any():
                 return np.ascontiguousarray(by_column.T)
         return super().numbers(columns)
 
 
 def read_plain_arrow(content: bytes, limits: Limits) -> ArrowTable | None:
     try:
-        batch_start = _end_of_metadata(content, 0)
-        _require(batch_start <= _MOST_SCHEMA_BYTES)
-        fields = _fields(content[:batch_start])
-        _require(len(fields) <= limits.max_columns)
-        return ArrowTable(_columns(content, batch_start, fields, limits.max_cells))
+        body = _end_of_metadata(content, _end_of_metadata(content, 0))
+        _require(body <= _MOST_METADATA_BYTES)
+        n_rows, end, places = _layout(content[:body])
+        _require(end <= len(content) and content[end:] in (b"", _END))
+        _require(len(places) <= limits.max_columns and n_rows * len(places) <= limits.max_cells)
+        return ArrowTable({place.name: _cells(content, place, n_rows) for place in places})
     except (ValueError, LookupError, OverflowError, struct.error, LeastwiseError):
         return None
 
@@ -145,29 +155,34 @@ def _field(field: _Record) -> _Field:
     return _Field(name, np.dtype(_TEXT_OFFSETS[kind]), True)
 
 
-def _columns(content: bytes, start: int, fields: list[_Field], max_cells: int) -> dict[str, Cells]:
-    body = _end_of_metadata(content, start)
-    batch, body_length = _header(content[start:body], _RECORD_BATCH)
-    n_rows, end = batch.number(0, "<Q"), body + body_length
+@lru_cache(maxsize=64)  # and often the same number of rows
+def _layout(metadata: bytes) -> tuple[int, int, list[_Place]]:
+    """The number of rows, where the batch ends, and where each column is."""
+    start, body = _end_of_metadata(metadata, 0), len(metadata)
+    fields = _fields(metadata[:start])
+    batch, body_length = _header(metadata[start:], _RECORD_BATCH)
+    _require(n_rows := batch.number(0, "<Q"))
     _require(not batch.position(3))  # not compressed
-    _require(end <= len(content) and content[end:] in _ENDINGS)
-    _require(0 < n_rows * len(fields) <= max_cells)
     _require(batch.pairs(1) == [(n_rows, 0)] * len(fields))  # each column's length and nulls
 
     buffers, used = batch.pairs(2), 0
     for offset, size in buffers:  # in order, so that no bytes are used twice
         _require(used <= offset and (used := offset + size) <= body_length)
-    columns: dict[str, Cells] = {}
-    place = 0
+    places, first = [], 0
     for name, dtype, is_text in fields:  # the buffers of each: validity, values, and any text
-        offset, size = buffers[place + 1]
+        offset, size = buffers[first + 1]
         _require((n_rows + is_text) * dtype.itemsize <= size)
-        columns[name] = values = np.frombuffer(content, dtype, n_rows + is_text, body + offset)
-        if is_text:
-            offset, size = buffers[place + 2]
-            _require(values[0] >= 0 and values[-1] <= size and (values[:-1] <= values[1:]).all())
-            text = content[body + offset : body + offset + size]
-            columns[name] = [text[a:b].decode() for a, b in pairwise(values.tolist())]
-        place += 2 + is_text
-    _require(place == len(buffers))
-    return columns
+        text_offset, text_size = buffers[first + 1 + is_text]
+        text = slice(body + text_offset, body + text_offset + text_size) if is_text else None
+        places.append(_Place(name, dtype, body + offset, text))
+        first += 2 + is_text
+    _require(first == len(buffers))
+    return n_rows, body + body_length, places
+
+
+def _cells(content: bytes, place: _Place, n_rows: int) -> Cells:
+    if place.text is None:
+        return np.frombuffer(content, place.dtype, n_rows, place.start)
+    text, ends = content[place.text], np.frombuffer(content, place.dtype, n_rows + 1, place.start)
+    _require(ends[0] >= 0 and ends[-1] <= len(text) and (ends[:-1] <= ends[1:]).all())
+    return [text[start:end].decode() for start, end in pairwise(ends.tolist())]

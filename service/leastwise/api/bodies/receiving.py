@@ -16,12 +16,12 @@ from leastwise.errors import UnsupportedFormat, quote
 
 async def receive(request: Request) -> AbstractContextManager[Upload]:
     """`with await receive(request) as upload:` a large body is a file until the block ends."""
-    state, headers = state_of(request), dict(request.scope["headers"])
+    state, headers = state_of(request), request.scope["header_values"]
     max_bytes = state.settings.max_body_bytes
     if int(headers.get(b"content-length", 0)) > max_bytes:
         raise body_too_large(max_bytes)
     encoding = headers.get(b"content-encoding", b"").decode("latin-1").lower()
-    if encoding not in ("", "identity", *UNPACKERS):
+    if encoding and encoding != "identity" and encoding not in UNPACKERS:
         raise UnsupportedFormat(
             f"Content-Encoding {quote(encoding)} is not read. Use gzip or deflate."
         )
@@ -29,8 +29,8 @@ async def receive(request: Request) -> AbstractContextManager[Upload]:
     content_type = headers.get(b"content-type", b"").decode("latin-1")
     about = content_type, encoding, request.scope["query_string"]
     chunks, more = await _some_chunks(request)
-    if not more and sum(map(len, chunks)) <= min(SMALL_BYTES, max_bytes):
-        return nullcontext(Upload(b"".join(chunks), *about))
+    if not more and len(body := b"".join(chunks)) <= min(SMALL_BYTES, max_bytes):
+        return nullcontext(Upload(body, *about))
     spool = Spool(state.store.disk, max_bytes)
     try:
         await asyncio.to_thread(spool.write, *chunks)

@@ -15,6 +15,6 @@ _FILES = {name: {"schema": {"type": "string", "format": "binary"}} for name in F
 @router.post("/predict", response_model=Predictions, responses={200: {"content": _FILES}})
 async def predict(request: Request) -> Response:
     """Predict each row of a table. `Accept` may ask for CSV, Parquet or Arrow."""
-    accept = dict(request.scope["headers"]).get(b"accept", b"").decode("latin-1")
+    accept = request.scope["header_values"].get(b"accept", b"").decode("latin-1")
     with await receive(request) as upload:
         return await answer_prediction(request, TableCall(upload, preferred_type(accept)))
