@@ -7,7 +7,7 @@ are added by Sum, because it drops an Add or Sub of one number that would be zer
 from functools import cache, partial, reduce
 
 import numpy as np
-from onnx import helper
+from onnx import TensorProto, helper
 
 from leastwise import __version__
 from leastwise.errors import Invalid
@@ -15,7 +15,14 @@ from leastwise.export.graph import ML_DOMAIN, Graph, Value, doubles, strings
 from leastwise.export.levels import spellings
 from leastwise.export.onnx_kernels import kernel_sums
 from leastwise.features.category import Category
-from leastwise.features.expressions import Expression, Input, KernelSum, Operation, Select
+from leastwise.features.expressions import (
+    Expression,
+    Input,
+    Interpolate,
+    KernelSum,
+    Operation,
+    Select,
+)
 from leastwise.model.model import Model
 from leastwise.model.predictor import Predictor
 
@@ -86,14 +93,27 @@ class _Renderer:
                 return reduce(partial(graph, "Mul"), map(render, factors))
             case Operation("fill", (Operation("log", (sent,)) | sent as value, default)):
                 return graph("Where", graph("IsNaN", render(sent)), render(default), render(value))
+            case Operation("floor", (operand,)):  # older runtimes have Floor only for float32
+                nearest = graph("Round", render(operand))
+                too_high = graph("Greater", nearest, render(operand))
+                return graph("Sub", nearest, graph("Cast", too_high, to=TensorProto.DOUBLE))
             case Operation(name, operands):
                 return graph(name.title(), *map(render, operands))
             case Select():
                 return self._select(expression)
+            case Interpolate():
+                return self._interpolate(expression)
             case KernelSum():
                 terms = [render(term) for term in expression.terms]
                 return kernel_sums(graph, expression, terms, self.zeros)
         return graph.constant(float(expression))
+
+    def _interpolate(self, curve: Interpolate) -> Value:
+        graph, x = self.graph, self.render(curve.x)
+        reached = graph("Cast", graph("GreaterOrEqual", x, curve.knots[None]), to=TensorProto.INT32)
+        piece = graph("ReduceSum", reached, [1])
+        start, value, slope = (graph("Gather", column, piece) for column in curve.pieces.T)
+        return graph("Sum", value, graph("Mul", graph("Sub", x, start), slope))
 
     def _select(self, select: Select) -> Value:
         graph, codes, options = self.graph, self.codes[select.category.column.name], select.options

@@ -7,16 +7,24 @@ from leastwise.errors import Invalid, quote, quote_all
 from leastwise.export.levels import spellings
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.category import Category
-from leastwise.features.expressions import Expression, Input, KernelSum, Operation, Select
+from leastwise.features.expressions import (
+    Expression,
+    Input,
+    Interpolate,
+    KernelSum,
+    Operation,
+    Select,
+)
 from leastwise.model.predictor import Predictor
 
 Item = TypeVar("Item")
 
 # SQLite refuses an expression that is 1,000 deep, as a long chain is, or has 30 nested brackets.
 _FAN_OUT = 64
+_PIECES_A_CASE = 8
 # Against a cast, SQLite reads text as a number if it can, and otherwise ranks it above them all.
 _IS_FINITE = "BETWEEN CAST(-1e308 AS DOUBLE) AND CAST(1e308 AS DOUBLE)"
-_FUNCTIONS = {"log": "LN", "exp": "EXP", "fill": "COALESCE"}
+_FUNCTIONS = {"log": "LN", "exp": "EXP", "floor": "FLOOR", "fill": "COALESCE"}
 
 
 def to_sql(predictor: Predictor) -> str:
@@ -46,6 +54,8 @@ def _render(expression: Expression) -> str:
             entries = [_render(options.get(code, 0.0)) for code in range(category.size)]
             cases = [(text, entries[code]) for text, code in _spellings(category)]
             return _search(_label(category), cases)
+        case Interpolate(x):
+            return _piecewise(_render(x), expression.pieces.tolist())
         case KernelSum():
             raise Invalid(
                 "SQL is for linear models, and this one has a non-linear kernel. Use format=onnx."
@@ -73,6 +83,20 @@ def _search(label: str, cases: Sequence[tuple[str, str]]) -> str:
         for part in _parts(cases)
     )
     return f"CASE {branches} END"
+
+
+def _piecewise(x: str, pieces: list[list[float]]) -> str:
+    """A tree over (start, value, slope), so that a row meets few of them."""
+    if len(pieces) == 1:
+        start, value, slope = map(_number, pieces[0])
+        return f"{value} + ({x} - {start}) * {slope}" if pieces[0][2] else value
+    size = -(-len(pieces) // _PIECES_A_CASE)
+    *runs, last = (pieces[start : start + size] for start in range(0, len(pieces), size))
+    branches = " ".join(
+        f"WHEN {x} < {_number(later[0][0])} THEN {_piecewise(x, run)}"
+        for run, later in zip(runs, [*runs[1:], last], strict=True)
+    )
+    return f"CASE {branches} ELSE {_piecewise(x, last)} END"
 
 
 def _chain(operator: str, operands: Sequence[str]) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from leastwise.arrays import Floats
 from leastwise.features.category import Category
 from leastwise.solvers.kernels import Kernel
 
-Expression: TypeAlias = "float | Input | Operation | Select | KernelSum"
+Expression: TypeAlias = "float | Input | Operation | Select | Interpolate | KernelSum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Input:
 class Operation:
     """`fill` is its first operand or, where that is a gap, its second."""
 
-    name: Literal["add", "multiply", "log", "exp", "fill"]
+    name: Literal["add", "multiply", "log", "exp", "floor", "fill"]
     operands: tuple[Expression, ...]
 
 
@@ -35,6 +37,22 @@ class Select:
 
     category: Category
     options: Mapping[int, Expression]
+
+
+@dataclass(frozen=True, eq=False)
+class Interpolate:
+    """Straight lines through (knot, value), and level beyond the outer knots, as `np.interp`."""
+
+    x: Expression
+    knots: Floats  # strictly rising
+    values: Floats
+
+    @property
+    def pieces(self) -> Floats:
+        """Rows (start, value, slope). Piece i holds where x has reached exactly i knots."""
+        slopes = np.append(np.diff(self.values) / np.diff(self.knots), 0)
+        first = [self.knots[0], self.values[0], 0]
+        return np.vstack([first, np.column_stack([self.knots, self.values, slopes])])
 
 
 @dataclass(frozen=True, eq=False)
