@@ -67,9 +67,9 @@ def test_forms_have_no_limits_of_their_own(api):
 
 @pytest.mark.parametrize(
     ("charset", "encoding"),
-    [("windows-1251", "cp1251"), ("windows-1252", "utf-8-sig"), ("ANSI", "utf-8")],
+    [("windows-1251", "cp1251"), ("IBM855", "cp855"), ("UTF-8", "utf-8-sig")],
 )
-def test_a_charset_counts_where_the_bytes_prove_nothing(api, charset, encoding):
+def test_a_charset_names_the_encoding(api, charset, encoding):
     content = "площадь,цена\n1,2\n2,4\n3,7\n".encode(encoding)
     media_type = f"text/csv; charset={charset}"
     form = {"files": {"data": ("flats", content, media_type)}, "data": {"target": "цена"}}

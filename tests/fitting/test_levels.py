@@ -21,10 +21,16 @@ def test_thousands_of_levels_are_fitted_exactly_in_little_memory(algorithm):
 
 
 @pytest.mark.parametrize("slip", ["YORK", "York.", "Ｙｏｒｋ"])
-def test_levels_that_may_be_one_are_pointed_out(slip):
-    [warning] = fit({"town": ["Leeds", "York"] * 5 + [slip]}, np.arange(11.0)).warnings
-    assert (warning.code, warning.column) == ("similar_levels", "town")
+def test_spellings_of_a_level_are_merged_and_pointed_out(slip):
+    model = fit({"town": ["Leeds", "York"] * 5 + [slip]}, np.arange(11.0))
+    [warning] = model.warnings
+    assert (warning.code, list(model.coefficients)) == ("merged_levels", ["town[York]"])
     assert repr(slip) in warning.message
+
+
+def test_codes_that_may_be_one_are_pointed_out():
+    [warning] = fit({"grade": ["A", "B"] * 5 + ["a"]}, np.arange(11.0)).warnings
+    assert (warning.code, warning.column) == ("similar_levels", "grade")
 
 
 def test_rare_levels_share_a_term():

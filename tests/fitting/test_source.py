@@ -173,3 +173,11 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_is_killed(root, dask):
         patch.setattr(cluster, "_PATIENCE_SECONDS", 1)
         with pytest.raises(Unavailable, match="workers are running"):
             streamed(root, dask_scheduler=address)
+
+
+def test_spellings_of_a_level_are_merged_across_files(tmp_path):
+    for number, town in enumerate(["YORK", "York", "York"]):
+        (tmp_path / f"{number}.csv").write_text("town,y\n" + f"Bath,1\n{town},4\n" * 5)
+    model = fit(None, FitOptions(source="*.csv", target="y"), RunContext(source_root=tmp_path))
+    assert model.coefficients == pytest.approx({"town[York]": 3})
+    assert "merged_levels" in [warning.code for warning in model.warnings]

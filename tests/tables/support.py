@@ -12,9 +12,14 @@ from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import read_table
 
 
-def read(content, format="csv", max_cells=10**7, max_bytes=10**8, **options):
+class ToPredict(ReadOptions):
+    keeps_every_row = True
+
+
+def read(content, format="csv", max_cells=10**7, max_bytes=10**8, keeps_every_row=False, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_table(content, format, ReadOptions(**options), Limits(max_cells, max_bytes))
+    kind = ToPredict if keeps_every_row else ReadOptions
+    return read_table(content, format, kind(**options), Limits(max_cells, max_bytes))
 
 
 def from_json(body, target=None, max_cells=10**7, **options):

@@ -238,3 +238,72 @@ def test_a_year_that_could_be_in_either_century_is_refused():
     with pytest.raises(Invalid, match=r"line 3.*'15/06/67'.*century"):
         values(column_of("15/06/70", "15/06/67", ""), "x")
     assert values(column_of("15/06/70", "15/06/2067", ""), "x") == [165, 35594, None]
+
+
+def test_one_odd_cell_among_measures_is_a_slip():
+    cells = [f"{60 + 5 * step} bhp" for step in range(12)]
+    with pytest.raises(Invalid, match=r"line 14.*'Petrol'"):
+        column_of(*cells, "Petrol").infer("x")
+    assert values(column_of(*cells, "0"), "x") == [*range(60, 120, 5), 0]
+    storeys = ["1Story"] * 6 + ["2Story"] * 3 + ["SLvl"]
+    assert values(column_of(*storeys), "x") == storeys
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-Q2", "2024Q2", "2024 q2", "Q2 2024", "Q2/2024", "2Q2024", "2024M04", "2024-W14"]
+)
+def test_a_period_is_its_first_day(cell):
+    assert values(column_of(cell, "NA"), "x") == [*days("2024-04-01"), None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["1:02:03", "59:30", "-0:00:01.5"], [3723, 3570, -1.5]),
+        (["1:30", "26:00"], [5400, 93_600]),
+        (["1:30.25", "1:31"], [90.25, 91]),
+        (["2 days 01:00:00", "-1 days +23:00:00", "1 day, 0:00:01"], [176_400, -3600, 86_401]),
+    ],
+)
+def test_elapsed_times(cells, seconds):
+    assert values(column_of(*cells), "x") == seconds
+
+
+def test_times_of_day_that_recur_are_levels():
+    hours = [f"{hour}:00" for hour in range(24)] * 3
+    assert values(column_of(*hours), "x") == hours
+
+
+def test_spellings_of_one_level():
+    table = column_of("YORK", "York", "york.", "York", "new  town", "New Town", "no", "NO", "no")
+    assert values(table, "x") == ["York"] * 4 + ["New Town"] * 2 + ["no"] * 3
+    later = column_of("yORK", "Yorks")
+    assert later.codes(table.infer("x"), {"York": 0}).tolist() == [0, UNSEEN]
+    assert later.codes(CATEGORY, {"York": 0}).tolist() == [UNSEEN, UNSEEN]
+
+
+@pytest.mark.parametrize(
+    "codes", [["AA", "Aa", "aa"], ["AABB", "AaBb", "aabb"], ["x7Qp", "X7qP"], ["A", "a", "A."]]
+)
+def test_codes_that_differ_in_case_stay_apart(codes):
+    assert values(column_of(*codes), "x") == codes
+
+
+@pytest.mark.parametrize("first", [2**53, 2**63, 10**25])
+@pytest.mark.parametrize("n_rows", [1, 200, 9000])
+def test_long_whole_numbers_in_json_stay_whole(first, n_rows):
+    ids = [first, first + 1, 0.5] * n_rows
+    for body in ({"data": {"x0": ids}}, {"data": [{"x0": id} for id in ids]}, {"X": ids}):
+        table = from_json(body)
+        assert set(table.levels(table.category("x0"))) == set(map(str, ids))
+        assert str(table.sent_values("x0")[1]) == str(first + 1)
+
+
+def test_a_counter_beside_dates_in_order_is_left_out():
+    dates = [f"2024-01-{day:02}" for day in range(1, 11) for _ in range(2)]
+    table = table_from_arrays({"instant": list(range(20)), "day": dates})
+    assert "in step with 'day'" in table.unusable("instant").reason
+    assert table.unusable("instant", excluded=["day"]) is None
+    shuffled = table_from_arrays({"instant": list(range(20)), "day": dates[::2] + dates[1::2]})
+    assert shuffled.unusable("instant") is None
+    assert read("id,x\n1,1\n2,1\n,\n3,1\n4,1\n").unusable("id").code == "row_index"

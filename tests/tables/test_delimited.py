@@ -34,7 +34,7 @@ SAVED = {
     "comments": "# size, town, price\n# made today\n" + CLEAN,
     "leading blank lines": "\n\n" + CLEAN,
     "blank line below the header": f"{HEADER}\n\n{BODY}",
-    "empty rows": CLEAN.replace("1015\n", "1015\n\n,,\n  \n") + "\n\n",
+    "empty rows": CLEAN.replace("1015\n", "1015\n\n  \n") + ",,\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing on rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "trailing on one row": CLEAN.replace("1015", "1015,"),
@@ -59,14 +59,15 @@ def test_saved_forms_read_alike(form):
     [
         ("cp1252", ["Café", "Paris"]),
         ("cp1252", ["São Paulo", "Brasília"]),
-        ("cp1252", ["Málaga", "A Coruña"]),
-        ("cp1252", ["Århus", "Tromsø"]),
+        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp932", ["東京都", "大阪府"]),
+        ("cp949", ["서울", "부산"]),
         ("cp1252", ["St John’s", "€ zone"]),
         ("gbk", ["北京市朝阳区", "上海市浦东新区"]),
         ("cp1252", ["Besançon", "Orléans"]),
         ("cp1252", ["größe", "Zürich"]),
         ("gbk", ["朝阳", "海淀"]),
-        ("cp1252", ["10°C", "10 µg"]),
     ],
 )
 def test_encodings(encoding, towns):
@@ -77,8 +78,14 @@ def test_encodings(encoding, towns):
 
 
 def test_a_name_lost_to_another_encoding_points_to_the_option():
-    with pytest.raises(Invalid, match="`encoding`"):
-        read("miasto,wartość\nŁódź,1\n".encode("cp1250")).find("wartość")
+    with pytest.raises(Invalid, match=r"read as cp\d+, which gives .*`encoding`"):
+        read("town,größe\nYork,1\n".encode("cp850")).find("größe")
+
+
+def test_json_in_a_code_page_says_so():
+    table = read('[{"town": "Москва"}, {"town": "Казань"}]'.encode("cp1251"), "json")
+    assert values(table, "town") == ["Москва", "Казань"]
+    assert "cp1251, which gives 'Москва'" in table.notices[0].message
 
 
 def test_an_encoding_can_be_named():

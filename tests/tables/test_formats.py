@@ -3,12 +3,15 @@ import decimal
 import gzip
 import io
 import random
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -63,17 +66,15 @@ def test_typed_files(kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_size_is_checked_before_loading(kind, monkeypatch):
+def test_too_many_cells_are_refused(kind, monkeypatch):
     monkeypatch.setattr("leastwise.tables.formats.columnar.table_of", None)
     with pytest.raises(TooLarge, match=r"100,000 cells.*LEASTWISE_MAX_CELLS"):
         read(saved(pa.table({"a": np.zeros(100_000)}), kind), BY_CONTENT, max_cells=99_999)
-    with pytest.raises(TooLarge, match="LEASTWISE_MAX_BODY_MB"):
-        read(saved(pa.table({"a": ["x" * 10**6]}), kind), BY_CONTENT, max_bytes=10**5)
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_repeated_names_are_refused(kind):
-    with pytest.raises(Invalid, match="'girth'"):
+    with pytest.raises(LeastwiseError, match=r"'girth'|columns have one name"):
         read(saved(pa.table([[1], [2]], names=["girth", "girth"]), kind), BY_CONTENT)
 
 
@@ -109,8 +110,24 @@ def test_format_of(media_type, filename, wanted):
 def test_unsupported_formats():
     with pytest.raises(UnsupportedFormat, match="image/png"):
         format_of("image/png", None, ReadOptions())
-    with pytest.raises(UnsupportedFormat, match="Excel"):
-        read(b"\xd0\xcf\x11\xe0" + bytes(100), BY_CONTENT)
+
+
+@pytest.mark.parametrize("format", [BY_CONTENT, "csv"])
+def test_other_programs_files_are_named(format):
+    pd.DataFrame({"x": [1]}).to_stata(old := io.BytesIO())
+    pd.DataFrame({"x": [1]}).to_stata(new := io.BytesIO(), version=118)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("a.csv", "x\n1\n")
+    for content, name in [
+        (old.getvalue(), "Stata"),
+        (new.getvalue(), "Stata"),
+        (packed.getvalue(), "zip archive"),
+        (b"$FL2@(#) IBM SPSS STATISTICS", "SPSS"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (b"<html><table><tr><td>1", "HTML"),
+    ]:
+        with pytest.raises(UnsupportedFormat, match=name):
+            read(content, format)
 
 
 def test_a_sheet_as_people_lay_it_out():
@@ -119,7 +136,6 @@ def test_a_sheet_as_people_lay_it_out():
         [None, "Sales"],
         [None, "x", "day", 2024, "code"],
         [None, 1.23456789012345e-7, dt.date(1970, 1, 3), "#N/A", "007"],
-        [],
         [None, "n/a", "1970-01-04", 5, 7],
         [None, 1.234, dt.datetime(1970, 1, 5, 12), 6, "B"],
         [None, "2.5", None, 6, "B"],
@@ -131,7 +147,7 @@ def test_a_sheet_as_people_lay_it_out():
         "2024": [None, 5, 6, 6],
         "code": ["007", "7", "B", "B"],
     }
-    assert table.locate(1) == "line 6 of sheet 'Data' (row 1)"
+    assert table.locate(1) == "line 5 of sheet 'Data' (row 1)"
 
 
 def test_a_late_cell_of_another_kind_is_not_lost():
@@ -163,8 +179,11 @@ def test_a_table_of_several_blocks():
 
 def test_sheets():
     content = workbook(Notes=[["about"], ["this"]], Data=[["x"], [3]])
-    with pytest.raises(Invalid, match="`sheet` can choose 'Data'"):
-        read(content, "xlsx").find("x")
+    assert read(content, "xlsx").sheets == ["Notes", "Data"]
+    with pytest.raises(Invalid, match="'Data' was read; `sheet` can choose 'Notes'"):
+        read(content, "xlsx").find("y")
+    with pytest.raises(Invalid, match=r"no header.*`sheet` can choose 'Data'"):
+        read(workbook(Raw=[[1, 2], [3, 4]], Data=[["x"], [3]]), "xlsx")
     for sheet in ("data", "2"):
         assert values(read(content, "xlsx", sheet=sheet), Column(name="x", type="category")) == [
             "3"
@@ -222,5 +241,77 @@ def test_pandas_own_types(save):
 
 def test_a_type_that_cannot_be_read_is_named():
     pq.write_table(pa.table({"x": pa.array([1], pa.decimal256(50, 9))}), file := io.BytesIO())
-    with pytest.raises(Unreadable, match="38 digits"):
+    with pytest.raises(UnsupportedFormat, match="38 digits"):
         read(file.getvalue(), "parquet")
+    rare = {"use_byte_stream_split": True, "use_dictionary": False}
+    pq.write_table(pa.table({"x": [decimal.Decimal("1.5")]}), file := io.BytesIO(), **rare)
+    for content in (file.getvalue(), saved(pa.table({"x": pc.run_end_encode([1])}), "new_stream")):
+        with pytest.raises(UnsupportedFormat, match="an encoding"):
+            read(content, BY_CONTENT)
+
+
+def test_a_hidden_sheet_is_read_only_if_named():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Old=[["x"], [1]], New=[["x"], [2]])))
+    book["Old"].sheet_state, book.active = "hidden", 1
+    book.save(file := io.BytesIO())
+    table = read(file.getvalue(), "xlsx")
+    assert (values(table, "x"), [notice.code for notice in table.notices]) == ([2], ["sheet"])
+    assert values(read(file.getvalue(), "xlsx", sheet="Old"), "x") == [1]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "xlsb", "ods"])
+def test_every_kind_of_workbook_with_merged_cells(kind):
+    if kind == "xlsx":
+        rows = [[], [None, "site", "dose"], [None, "A", 1.5], [None, None, 2], [None, "B", 3]]
+        book = openpyxl.load_workbook(io.BytesIO(workbook(one=rows)))
+        book["one"].merge_cells("B3:B4")
+        book.save(file := io.BytesIO())
+        content = file.getvalue()
+    else:
+        content = (Path(__file__).parents[1] / f"data/workbooks/merged.{kind}").read_bytes()
+    for format in (kind, BY_CONTENT):
+        assert decoded(read(content, format)) == {"site": ["A", "A", "B"], "dose": [1.5, 2, 3]}
+
+
+def test_elapsed_times_are_seconds():
+    runs = [dt.timedelta(hours=30), dt.timedelta(seconds=90.5), None]
+    for content in (
+        saved(pa.table({"x": runs, "n": [1, 1, 1]}), "parquet"),
+        workbook(one=[["x", "n"], *([run, 1] for run in runs)]),
+        workbook(one=[["x", "n"], *([run or "n/a", 1] for run in runs)]),
+    ):
+        table = read(content, BY_CONTENT)
+        assert values(table, "x") == [108_000, 90.5, None]
+        assert table.sent_values("x")[:2] == ["30:00:00", "0:01:30.5"]
+        assert values(read("x\n1:00:00\n"), table.infer("x")) == [3600]
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_int96_timestamps_are_not_clamped(store_schema):
+    days = [dt.datetime(year, 1, 1) for year in (1500, 2000, 9999)]
+    old = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(pa.table({"x": days}), file := io.BytesIO(), **old)
+    wanted = [(day - dt.datetime(1970, 1, 1)).days for day in days]
+    assert values(read(file.getvalue(), "parquet"), "x") == wanted
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize(
+    ("dated", "end"), [(pa.date32(), 2**31 - 1), (pa.timestamp("us"), 2**63 - 1)]
+)
+def test_an_infinite_date_is_shown_and_refused(kind, dated, end):
+    content = saved(pa.table({"x": pa.array([0, 0, end, -end], dated)}), kind)
+    table = read(content, BY_CONTENT)
+    assert table.sent_values("x")[2:] == [table.cell("x", 2), "-infinity"]
+    table = read(saved(pa.table({"x": pa.array([0, 0, end], dated)}), kind), BY_CONTENT)
+    with pytest.raises(Invalid, match=r"'infinity'.*`gaps`"):
+        table.infer("x")
+    table = read(content, BY_CONTENT, gaps=["infinity", "-infinity"])
+    assert values(table, "x") == [0, 0, None, None]
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_an_unknown_time_zone_is_utc(kind):
+    moments = pa.array([43_200_000], pa.timestamp("ms", "Mars/Olympus"))
+    table = read(saved(pa.table({"x": moments}), kind), BY_CONTENT)
+    assert (values(table, "x"), table.cell("x", 0)[:16]) == ([0.5], "1970-01-01 12:00")

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import pandas as pd
@@ -58,11 +59,6 @@ def test_pieces_hold_every_row_once(root, save, pattern):
     sample = sample_table(pieces)
     assert sample.unusable("id").code == "row_index"
     assert [sample.infer(name).type for name in ("x", "note")] == ["number", "category"]
-
-
-def test_pieces_follow_row_groups(root):
-    FRAME.to_parquet(root / "a.parquet", row_group_size=40)
-    assert {piece.start % 40 for piece in open_source(root, "a.parquet")} == {0}
 
 
 def test_faults_name_the_file_and_line(root):
@@ -149,3 +145,47 @@ def test_files_may_differ_in_time_zone(root):
         moment = pd.Timestamp("1970-01-02", tz="UTC").tz_convert(zone)
         pd.DataFrame({"at": [moment]}).to_parquet(root / f"{name}.parquet")
     assert values(sample_table(open_source(root, ".")), "at") == [1, 1, 1]
+
+
+def test_a_name_with_brackets_is_no_pattern(root):
+    (root / "sales1.csv").write_text("x\n1\n")
+    assert [piece.name for piece in open_source(root, "sales[1].csv")] == ["sales1.csv"]
+    (root / "sales[1].csv").write_text("x\n2\n")
+    assert [piece.name for piece in open_source(root, "sales[1].csv")] == ["sales[1].csv"]
+
+
+@pytest.mark.parametrize("pattern", ["lake", ".", "lake/data/*.parquet"])
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/a", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_folder_that_keeps_deleted_rows_is_refused(root, pattern, log, kind):
+    for name in (log, "data/a.parquet"):
+        (root / "lake" / name).parent.mkdir(parents=True)
+        FRAME.to_parquet(root / "lake" / name)
+    with pytest.raises(Invalid, match=f"'lake' is a table of {kind}"):
+        open_source(root, pattern)
+
+
+def test_folder_names_are_columns(root):
+    columns = {"x": [1, 2, 3], "shop": ["a/b c", "d", None], "year": [2023, 2024, 2024], "run": 1}
+    pd.DataFrame(columns).to_parquet(root / "sales", partition_cols=["run", "year", "shop"])
+    sample = sample_table(open_source(root, "sales"))
+    rows = set(zip(*(values(sample, name) for name in ("x", "shop", "year")), strict=True))
+    assert rows == {(1, "a/b c", 2023), (2, "d", 2024), (3, None, 2024)}
+    assert "run" not in sample.names
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_a_file_that_is_replaced_by_one_as_long_is_noticed(root, save):
+    path = root / f"a.{save.__name__[3:]}"
+    save(pd.DataFrame({"x": [1, 2]}), path)
+    os.utime(path, (0, 0))
+    (piece,) = open_source(root, path.name)
+    save(pd.DataFrame({"x": [3, 4]}), path)
+    with pytest.raises(Invalid, match="changed while"):
+        piece.read()

@@ -44,6 +44,7 @@ class InspectedColumn(Reply):
 class Inspection(Reply):
     n_rows: int
     columns: list[InspectedColumn]
+    sheets: list[str] | None = Field(description="All those of a workbook; otherwise null.")
     warnings: list[Notice]
 
 

@@ -65,7 +65,8 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
 def inspect_upload(context: Context, upload: Upload) -> bytes:
     table = _decoder(context).open(upload, Options).required_table()
     columns = [_inspect_column(table, name) for name in table.names]
-    return to_json({"n_rows": table.n_rows, "columns": columns, "warnings": table.notices})
+    fields = {"n_rows": table.n_rows, "columns": columns, "sheets": table.sheets}
+    return to_json(fields | {"warnings": table.notices})
 
 
 def import_upload(context: Context, upload: Upload) -> NewModel:
@@ -113,7 +114,7 @@ def _inspect_column(table: Table, name: str) -> InspectedColumn:
         kind = table.infer(name).type
     except Invalid as fault:
         error = str(fault)
-    cells = (table.cell(name, row)[:60] for row in range(min(table.n_rows, 4 * _EXAMPLES)))
+    cells = (cell[:60] for cell in table.first_cells(name))
     return InspectedColumn(
         name=name,
         type=kind,

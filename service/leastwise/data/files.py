@@ -17,6 +17,7 @@ from leastwise.data.options import SourceOption
 from leastwise.data.timeline import Timeline
 from leastwise.errors import Invalid, counted
 from leastwise.features.rows import Rows, Schema
+from leastwise.tables.cells.labels import one_spelling_each
 from leastwise.tables.source.pieces import Piece, open_source
 from leastwise.tables.table import Table
 
@@ -77,7 +78,7 @@ class InFiles(Dataset):
     @classmethod
     def count(cls, pieces: list[Piece], schema: Schema, run: Runner, context: RunContext) -> Self:
         places, kept, dropped = [], 0, Counter[str]()
-        levels: list[set[str]] = [set() for _ in schema.labelled]
+        levels = [Counter[str]() for _ in schema.labelled]  # how many pieces have each
         group_sizes = Counter[str]()
         timelines: list[Timeline] = []
         by_piece = zip(pieces, run(partial(_count_piece, schema), pieces), strict=True)
@@ -92,7 +93,10 @@ class InFiles(Dataset):
                 group_sizes.update(dict(zip(counts.levels[-1], counts.group_sizes, strict=True)))
             context.reserve_memory(200 * sum(map(len, levels)))
             context.progress(done / len(pieces))
-        ordered = list(map(in_order, levels))
+        ordered = [
+            in_order(one_spelling_each(seen) if column.loose else seen)
+            for column, seen in zip(schema.labelled, levels, strict=True)
+        ]
         sizes = np.array([group_sizes[label] for label in in_order(group_sizes)], np.int64)
         reading = _Reading(schema, list(map(codes_of, ordered)))
         whole = RowCounts(kept, dropped, ordered, sizes, timelines)

@@ -53,7 +53,7 @@ def rare_levels(plan: Plan) -> Iterator[Notice]:
 
 
 def similar_levels(plan: Plan) -> Iterator[Notice]:
-    """They are not merged, since `a` and `A` may be two grades."""
+    """Codes are not merged as words are, since `a` and `A` may be two grades."""
     for category in plan.levels.categories:
         spellings: dict[str, list[str]] = {}
         for level in category.codes:

@@ -24,13 +24,17 @@ class Scanned:
 def scan_table(table: Table, options: GeneralOptions) -> Scanned:
     schema, notices = _choose_columns(table, options)
     rows, counts = count_rows(table, schema)
-    return Scanned(schema, InMemory(counts, rows), notices + dropped_rows(counts.dropped))
+    notices = [*table.notices, *notices, *dropped_rows(counts.dropped)]
+    return Scanned(schema, InMemory(counts, rows), notices)
 
 
 def scan_source(
     pieces: list[Piece], run: Runner, options: GeneralOptions, context: RunContext
 ) -> Scanned:
-    schema, notices = _choose_columns(sample_table(pieces), options)
+    schema, notices = _choose_columns(sample := sample_table(pieces), options)
+    for column in schema.categories:
+        sample.levels(column)  # which notes the spellings that are merged
+    notices = [*sample.notices, *notices]
     dataset = InFiles.count(pieces, schema, run, context)
     return Scanned(schema, dataset, notices + dropped_rows(dataset.counts.dropped))
 
@@ -45,7 +49,9 @@ def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list
     weights = (
         None if options.weights is None else _numeric_column(table, options.weights, "weights")
     )
-    group = None if options.group is None else _as_category(table.find(options.group))
+    group = (
+        None if options.group is None else Column(name=table.find(options.group), type="category")
+    )
     roles: dict[str, str] = {}
     for role, column in {"target": target, "weights": weights, "group": group}.items():
         if column and roles.setdefault(column.name, role) != role:
@@ -55,14 +61,16 @@ def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list
 
     categorical = set(map(table.find, options.categorical))
     names, notices = _feature_names(table, options, roles, categorical)
-    features = [_as_category(name) if name in categorical else table.infer(name) for name in names]
+    features = [
+        table.category(name) if name in categorical else table.infer(name) for name in names
+    ]
     logged = list(dict.fromkeys(map(table.find, options.log)))
     numeric = {column.name for column in (*features, target) if column.type == "number"}
     if strays := [name for name in logged if name not in numeric]:
         raise Invalid(f"`log` takes numeric features or the target, not {quote_all(strays)}.")
     interactions = _interactions(table, set(names), options.interactions)
     schema = Schema(target, features, interactions, weights, group, logged, options.missing)
-    return schema, [*table.notices, *notices]
+    return schema, notices
 
 
 def _numeric_column(table: Table, name: str, role: str) -> Column:
@@ -75,10 +83,6 @@ def _numeric_column(table: Table, name: str, role: str) -> Column:
     return column
 
 
-def _as_category(name: str) -> Column:
-    return Column(name=name, type="category")
-
-
 def _feature_names(
     table: Table, options: GeneralOptions, roles: dict[str, str], categorical: set[str]
 ) -> tuple[list[str], list[Notice]]:
@@ -87,11 +91,11 @@ def _feature_names(
     for name in (*asked_for, *categorical):
         if name in roles:
             raise Invalid(f"{quote(name)} is the `{roles[name]}`, so it can't be a feature too.")
-    names, notices = [], []
+    names, notices, unused = [], [], excluded | set(roles)
     for name in asked_for or table.names:
-        if name in excluded or name in roles:
+        if name in unused:
             continue
-        if not asked_for and name not in categorical and (unusable := table.unusable(name)):
+        if not asked_for and name not in categorical and (unusable := table.unusable(name, unused)):
             message = (
                 f"{quote(name)} was left out because {unusable.reason}. "
                 "Name it in `features` to use it."

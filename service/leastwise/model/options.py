@@ -17,6 +17,8 @@ class ModelOptions(Options):
 
 
 class PredictOptions(ModelOptions):
+    keeps_every_row = True
+
     interval: float | None = option(None, "Add intervals of this coverage.", gt=0, lt=1)
     interval_type: Literal["prediction", "confidence"] = option(
         "prediction", "An interval for a new row, or for the mean. Default: prediction."

@@ -1,8 +1,8 @@
 """Tables over arrays and lists. Small, plain requests are answered without a call to polars."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,9 +47,12 @@ class ListTable(SeriesTable):
 
     def sent_values(self, name: str) -> list[Any]:
         cells = self._columns[self.find(name)]
-        return cells if isinstance(cells, list) else super().sent_values(name)
+        if not isinstance(cells, list):
+            return super().sent_values(name)
+        # The reply's encoder stops at 64 bits.
+        return [str(c) if type(c) is int and not -(2**63) <= c < 2**64 else c for c in cells]
 
-    def numbers(self, columns: Sequence[Column]) -> Floats:
+    def _numbers(self, columns: Sequence[Column]) -> Floats:
         if self.n_rows <= _FEW_ROWS:
             held = self._columns
             cells = [
@@ -62,10 +65,10 @@ class ListTable(SeriesTable):
                 by_column = np.array(cells, np.float64).reshape(len(columns), self.n_rows)
                 if not np.count_nonzero(np.isinf(by_column)):
                     return np.ascontiguousarray(by_column.T)
-        return super().numbers(columns)
+        return super()._numbers(columns)
 
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
-        if self.n_rows <= _FEW_ROWS:
+        if self.n_rows <= _FEW_ROWS and not self.spelling.gaps:
             try:  # text that spells a level exactly, or a whole number that does
                 cells = self._columns[column.name]
                 return np.array([levels[str(c) if type(c) is int else c] for c in cells], np.int32)
@@ -111,7 +114,7 @@ class MatrixTable(SeriesTable):
         cells = super().kept(name)
         return whole_if_possible(cells.fill_nan(None)) if cells.dtype.is_float() else cells
 
-    def unusable(self, name: str) -> Unusable | None:
+    def unusable(self, name: str, excluded: Collection[str] = ()) -> Unusable | None:
         index = self._position(name)
         if (
             index is None
@@ -119,30 +122,53 @@ class MatrixTable(SeriesTable):
             or not self.n_rows
             or math.isnan(self._X[0, index])
         ):
-            return super().unusable(name)
+            return super().unusable(name, excluded)
         return None
 
-    def infer(self, name: str) -> Column:
-        is_own = self._position(name) is not None
-        return Column(name=name, type="number") if is_own else super().infer(name)
+    def _typed(self, name: str) -> Column:
+        if self._position(name) is None:
+            return super()._typed(name)
+        return Column(name=name, type="number", gaps=self.spelling.gaps)
 
-    def numbers(self, columns: Sequence[Column]) -> Floats:
+    def ends(self, name: str) -> Sequence[Any]:
+        index = self._position(name)
+        return super().ends(name) if index is None else self._ends[index]
+
+    @cached_property
+    def _ends(self) -> list[tuple[float, float]]:
+        # Many rows are laid end to end, since numpy is slow along a short axis.
+        width = self._X.shape[1]
+        step = 2048 // width + 1
+        whole = self.n_rows // step * step
+        long_rows = self._X[:whole].reshape(-1, step * width)
+        ends = []
+        for end_of in (np.fmin.reduce, np.fmax.reduce):
+            folded = end_of(long_rows, initial=np.nan).reshape(step, width)
+            ends.append(end_of(np.vstack([folded, self._X[whole:]])).tolist())
+        return list(zip(*ends, strict=True))
+
+    def _numbers(self, columns: Sequence[Column]) -> Floats:
         names = [column.name for column in columns]
         if names == self._own:
             chosen = self._X
         elif None not in (indices := list(map(self._position, names))):
             chosen = self._X.take(np.array(indices, np.intp), axis=1)
         else:
-            return super().numbers(columns)
+            return super()._numbers(columns)
         has_days = not self.positional and any(column.type == "date" for column in columns)
         if has_days or np.count_nonzero(np.isinf(chosen)):
-            return super().numbers(columns)  # which says what is wrong
+            return super()._numbers(columns)  # which says what is wrong
         return chosen
 
 
 def may_blur_ids(values: NDArray[Any]) -> bool:
     """Whether a whole number among these may have lost its last digits on becoming a float."""
     return bool((np.abs(values) >= 2.0**53).any())
+
+
+def has_long_ids(cells: list[Any], floats: Floats) -> bool:
+    """Whether `floats` has rounded a whole number of `cells`."""
+    return may_blur_ids(floats) and any(type(c) is int and c != float(c) for c in cells)
 
 
 def _plain_days(cell: object) -> float | str:
@@ -211,13 +237,15 @@ def series_of(cells: Cells) -> pl.Series:
         if whole.null_count() == cells.count(None):
             return whole
     elif types <= {int, float}:
-        return pl.Series(cells, dtype=pl.Float64)
+        floats = np.array(cells, np.float64)
+        if int not in types or not has_long_ids(cells, floats):
+            return pl.Series(floats, nan_to_null=True)
     elif types in ({str}, {bool}):
         return pl.Series(cells, dtype=pl.String if str in types else pl.Boolean)
-    return pl.Series(list(map(_text_of, cells)), dtype=pl.String)
+    return pl.Series(list(map(text_of, cells)), dtype=pl.String)
 
 
-def _text_of(cell: object) -> str | None:
+def text_of(cell: object) -> str | None:
     if cell is None or cell != cell:
         return None
     text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)

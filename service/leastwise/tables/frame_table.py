@@ -1,19 +1,28 @@
 """A table that was read from a file."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from zoneinfo import available_timezones
 
+import numpy as np
 import polars as pl
 
 from leastwise.errors import Invalid
+from leastwise.tables.cells.dates import days_of
 from leastwise.tables.cells.text_column import Spelling
 from leastwise.tables.limits import check_width
 from leastwise.tables.series_table import SeriesTable
 
 Locate = Callable[[int], str]
 
+_MOST_DAYS = 50_000_000  # from 1970; polars cannot write a date much beyond
+
 
 class FrameTable(SeriesTable):
-    """`reread` gives a column's text by its index, for a file whose numbers were text."""
+    """For a file whose numbers were text, `reread` gives a column's text by its index, and
+    `reread_head` the first rows of them all."""
+
+    reread_head: Callable[[], list[pl.Series]] | None = None
 
     def __init__(
         self,
@@ -36,6 +45,30 @@ class FrameTable(SeriesTable):
     def find(self, name: str) -> str:
         return name if name in self._columns else super().find(name)
 
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """With the columns named by their places, since polars gives some names a meaning."""
+        return pl.DataFrame({str(place): c for place, c in enumerate(self._columns.values())})
+
+    def add(self, name: str, cells: pl.Series) -> None:
+        """A column of text that the file itself lacks."""
+        if name not in self._columns:
+            self.names, self._columns[name] = [*self.names, name], cells
+
+    def part(self, rows: slice) -> "FrameTable":
+        """The same table, with only these rows."""
+        first, reread = rows.start or 0, self._reread
+        part = FrameTable(
+            self.names,
+            [cells[rows] for cells in self._columns.values()],
+            self.spelling,
+            lambda row: self.locate(first + row),
+            reread and (lambda index: reread(index)[rows]),
+        )
+        part.notices, part.sheets, part.has_lines = self.notices, self.sheets, self.has_lines
+        part.reread_head = self.reread_head
+        return part
+
     def series(self, name: str) -> pl.Series:
         return self._columns[name]
 
@@ -47,18 +80,34 @@ class FrameTable(SeriesTable):
             self._sent[name] = self._reread(self.names.index(name))
         return self._sent[name]
 
+    def sent_head(self, name: str) -> pl.Series:
+        if self.reread_head is None or self._columns[name].dtype == pl.String:
+            return super().sent_head(name)
+        return self.reread_head()[self.names.index(name)]
+
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
 
 
 def plain_series(cells: pl.Series) -> pl.Series:
-    """Text as plain text, and no zone that polars lacks or name that it takes for a pattern."""
+    """Text as plain text, and no name, zone or date that polars would stumble over."""
     if cells.name.startswith(("^", "*")):
         cells = cells.alias("")
     kind = cells.dtype
-    if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
-        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if isinstance(kind, pl.Datetime) and kind.time_zone and kind.time_zone not in _zones():
+        cells = cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if isinstance(kind, pl.Date | pl.Datetime):
+        days = days_of(cells)
+        if (endless := np.abs(days) > _MOST_DAYS).any():  # a database's `infinity`
+            rows = np.flatnonzero(endless)
+            text = cells.clone().scatter(rows, None).cast(pl.String)
+            return text.scatter(rows, np.where(days[rows] > 0, "infinity", "-infinity").tolist())
     return cells.cast(pl.String) if isinstance(kind, pl.Categorical | pl.Enum) else cells
+
+
+@cache
+def _zones() -> set[str]:
+    return available_timezones() - {"localtime", "Factory"}
 
 
 def no_rows() -> Invalid:

@@ -1,6 +1,7 @@
 """How much a table may hold, and the guard that stands around every reading library."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,17 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import no_budget
 from leastwise.cores import in_parallel
-from leastwise.errors import LeastwiseError, TooLarge, Unreadable
+from leastwise.errors import LeastwiseError, TooLarge, Unreadable, UnsupportedFormat
 
 MAX_COLUMNS = 100_000
 HEAD_ROWS = 40  # how many rows are looked at to find the header and the decimal mark
-_BYTES_A_CELL = 16  # as read, and again as a matrix
-_COPIES_OF_TEXT = 3
 _FEW_BYTES = 1 << 13
 _CACHED_BYTES = 1 << 19
 _THREAD_BYTES = 1 << 23
+_NOT_SUPPORTED = re.compile(r"(?i)not (yet )?(support|implemented)|precision")
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,9 @@ class Limits:
     max_cells: int
     max_bytes: int
     max_columns: int = MAX_COLUMNS
-    # Told of memory that reading is about to take, as each check learns of it. It may raise.
-    reserve_memory: Callable[[int], None] = no_budget
 
     def check_cells(self, cells: int) -> None:
         check_cells(cells, self.max_cells)
-        self.reserve_memory(_BYTES_A_CELL * cells)
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
@@ -39,7 +35,6 @@ class Limits:
                 f"The file unpacks to more than {self.max_bytes / 2**20:,.4g} MB. "
                 "Send less, or raise LEASTWISE_MAX_BODY_MB."
             )
-        self.reserve_memory(_COPIES_OF_TEXT * size)
 
 
 def check_cells(cells: int, max_cells: int) -> None:
@@ -88,6 +83,12 @@ def reading(kind: str, other_causes: str = "") -> Iterator[None]:
         # Each Rust library has a class of its own for a panic, and none is an `Exception`.
         if not isinstance(error, Exception) and type(error).__name__ != _PANIC:
             raise
+        if _NOT_SUPPORTED.search(str(error)):
+            raise UnsupportedFormat(
+                f"The {kind} file uses an encoding or a column type that is not read, such as run "
+                "ends, list views, unions, intervals or decimals of over 38 digits. Save it with "
+                "the default encodings and without those columns."
+            ) from error
         raise Unreadable(
             f"The file cannot be read as {kind}: it is damaged, cut short or in another format."
             f"{other_causes} Save it again, or set `format`."

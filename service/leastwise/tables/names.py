@@ -36,9 +36,11 @@ def refuse_repeats(names: Sequence[str]) -> None:
 
 
 def match_name(name: str, names: list[str], hint: str = "") -> str:
-    """The one of `names` that is `name` but for case and spacing."""
+    """The one of `names` that is `name` but for case, spacing and a comment's `#`."""
     wanted = folded(name)
-    matches = [other for other in names if folded(other) == wanted]
+    matches = [other for other in names if folded(other) == wanted] or [
+        other for other in names if folded(other).lstrip("# ") == wanted.lstrip("# ")
+    ]
     if len(matches) == 1:
         return matches[0]
     if matches:

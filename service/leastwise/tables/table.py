@@ -1,8 +1,10 @@
 """A table as it was sent, and how its columns are asked for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any, Literal
 
 import polars as pl
@@ -27,7 +29,18 @@ class Column(BaseModel):
     type: Literal["number", "category", "date"]
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
-    unit: str | None = None  # what stood beside the numbers: "$", "%", "kg"
+    unit: str | None = None  # what stood beside the numbers: "$", "%", "kg"; or "h:mm:ss"
+    gaps: tuple[str, ...] = ()  # spellings of a gap beyond the usual, in lower case: "-200"
+    loose: bool = False  # whether `YORK` and `York.` are the level `York`
+
+    @property
+    def gap_codes(self) -> list[float]:
+        """Those of `gaps` that are numbers, which match by value."""
+        codes = []
+        for gap in self.gaps:
+            with suppress(ValueError):
+                codes.append(float(gap))
+        return list(filter(isfinite, codes))
 
 
 @dataclass(frozen=True)
@@ -46,16 +59,24 @@ class Table(ABC):
     positional: bool = False  # a bare `X`: its columns are matched by position
     flat: bool = False  # a bare `X` that was one list of numbers
     extras: list[str] = []  # noqa: RUF012  (never changed in place) `y` and `weights`, in `names`
-    notices: Sequence[Notice] = ()  # rows of the file that are not rows of the table
-    hint: str = ""  # where else to look for an absent column
+    notices: Sequence[Notice] = ()  # what was skipped or guessed; `infer` and `levels` add to them
+    sheets: list[str] | None = None  # all those of its workbook
+    has_lines: bool = False  # a text file or a sheet, which `lines` can narrow
 
     def find(self, name: str) -> str:
         """The table's own spelling of `name`. Raises `Invalid`, with a suggestion, if absent."""
-        return name if name in self.names else match_name(name, self.names, self.hint)
+        if name in self.names:
+            return name
+        guesses = (n for n in self.notices if n.code in ("encoding", "sheet", "skipped_lines"))
+        return match_name(name, self.names, "".join(f" {notice.message}" for notice in guesses))
 
     @abstractmethod
-    def unusable(self, name: str) -> Unusable | None:
-        """Why the column should be left out when the user did not name it."""
+    def unusable(self, name: str, excluded: Collection[str] = ()) -> Unusable | None:
+        """Why the column should be left out, if the user named neither it nor the `excluded`."""
+
+    @abstractmethod
+    def category(self, name: str) -> Column:
+        """The column as a category, whatever its cells are."""
 
     @abstractmethod
     def infer(self, name: str) -> Column:
@@ -84,6 +105,10 @@ class Table(ABC):
     @abstractmethod
     def cell(self, name: str, row: int) -> str:
         """One cell as it was sent, for a message."""
+
+    @abstractmethod
+    def first_cells(self, name: str) -> list[str]:
+        """A few cells as they were sent, without the cost of reading the whole column again."""
 
     @abstractmethod
     def kept(self, name: str) -> pl.Series:

@@ -1,8 +1,8 @@
-"""Dates as people write them, as days from 1970-01-01 UTC."""
+"""Dates as people write them, as days from 1970-01-01 UTC, and elapsed times, as seconds."""
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import get_args
 
 import numpy as np
@@ -14,6 +14,8 @@ from leastwise.tables.options import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 SECONDS_A_DAY = 86_400
+# The units of elapsed times. They differ in what `12:30` means: hours, or minutes.
+HOURS_FIRST, SECONDS_LAST = "h:mm", "h:mm:ss"
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _NO_DATE = (np.nan,) * len(ORDERS)
@@ -33,6 +35,15 @@ _DATE = re.compile(
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+][01]\d):?(?P<zone_minute>[0-5]\d)?)?)?",
     re.ASCII,
+)
+_PERIODS = (
+    re.compile(r"(?P<year>\d{4})[-/:. ]?(?P<kind>[qmw])(?P<number>\d\d?)", re.ASCII),
+    re.compile(r"(?P<kind>q)(?P<number>\d)[-/ ] ?(?P<year>\d{4})", re.ASCII),
+    re.compile(r"(?P<number>\d)(?P<kind>q) ?(?P<year>\d{4})", re.ASCII),
+)
+_ELAPSED = (
+    r"^(?:(?<days>-?[0-9]+) days?,? \+?|(?<minus>-))?(?<first>[0-9]+):(?<second>[0-5][0-9])"
+    r"(?::(?<third>[0-5][0-9]))?(?:[.,](?<fraction>[0-9]+))?$"
 )
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%+")
 
@@ -79,22 +90,50 @@ def read_dates(text: pl.Series) -> Dates:
 
 def days_of(moments: pl.Series) -> Floats:
     """A column that is typed as dates or times, in days. A time without a zone counts as UTC."""
+    return _in_units(moments, SECONDS_A_DAY)
+
+
+def seconds_of(durations: pl.Series) -> Floats:
+    return _in_units(durations, 1)
+
+
+def _in_units(cells: pl.Series, seconds: int) -> Floats:
     ticks = {"ms": 1e3, "us": 1e6, "ns": 1e9}
-    kind = moments.dtype
-    per_day = SECONDS_A_DAY * ticks[kind.time_unit] if isinstance(kind, pl.Datetime) else 1
-    days: Floats = moments.to_physical().cast(pl.Float64).to_numpy() / per_day
-    return days
+    kind = cells.dtype
+    per_unit = seconds * ticks[kind.time_unit] if isinstance(kind, pl.Datetime | pl.Duration) else 1
+    values: Floats = cells.to_physical().cast(pl.Float64).to_numpy() / per_unit
+    return values
+
+
+def read_elapsed(text: pl.Series, unit: str) -> Floats:
+    """`1:02:03.5` or `2 days 01:00:00`, in seconds. NaN where a cell is neither."""
+    parts = text.str.extract_groups(_ELAPSED).struct.unnest()
+    days, first, second, third = (
+        pl.col(name).cast(pl.Float64) for name in ("days", "first", "second", "third")
+    )
+    pair = 60 * first + second
+    clock = pl.coalesce(60 * pair + third, pair * (60 if unit == HOURS_FIRST else 1))
+    clock += ("0." + pl.col("fraction")).cast(pl.Float64).fill_null(0)
+    signed = pl.when(pl.col("minus").is_null()).then(clock).otherwise(-clock)
+    return parts.select(signed + SECONDS_A_DAY * days.fill_null(0)).to_series().to_numpy()
+
+
+def clock(elapsed: timedelta) -> str:
+    """As `read_elapsed` reads it."""
+    minutes, seconds = divmod(abs(elapsed.total_seconds()), 60)
+    text = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}".rstrip("0").rstrip(".")
+    return "-" * (elapsed.days < 0) + text
 
 
 def looks_like_date(cell: str) -> bool:
-    return not np.isnan(read_date(cell)).all()
+    return any(days == days for days in read_date(cell))
 
 
 def read_date(cell: str) -> tuple[float, ...]:
     """The cell's days in each of `ORDERS`. One that shows its own order is the same in all."""
-    match = _DATE.fullmatch(" ".join(cell.lower().split()))
-    if match is None:
-        return _NO_DATE
+    cell = " ".join(cell.lower().split())
+    if (match := _DATE.fullmatch(cell)) is None:
+        return (_start_of_period(cell),) * len(ORDERS)
     first, mark, middle, last = match.group("first", "mark", "middle", "last")
     time = _time_of_day(match) if match["hour"] else 0.0
     if middle is None:  # a month: "2024-03" or "Mar-24", but not "2024.10" or "March 24"
@@ -115,6 +154,20 @@ def read_date(cell: str) -> tuple[float, ...]:
         _days(last, first, middle) + time,
         _days(first, middle, last) + time if len(last) < 4 else np.nan,
     )
+
+
+def _start_of_period(cell: str) -> float:
+    """The first day of a quarter, month or ISO week: `2024-Q1`, `Q1 2024`, `2024M03`."""
+    match = next(filter(None, (period.fullmatch(cell) for period in _PERIODS)), None)
+    if match is None or not "1500" < match["year"] < "2200":  # 4711M01 is a part's number
+        return np.nan
+    year, number = match["year"], int(match["number"])
+    if match["kind"] != "w":
+        return _days(year, str(3 * number - 2 if match["kind"] == "q" else number), "1")
+    try:
+        return date.fromisocalendar(int(year), number, 1).toordinal() - _EPOCH
+    except ValueError:
+        return np.nan
 
 
 def _days(year: str, month: str, day: str) -> float:

@@ -1,17 +1,20 @@
 """The levels of a category, named the same however the table was sent."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from leastwise.arrays import Codes
-from leastwise.tables.names import tidy
-from leastwise.tables.table import GAP, UNSEEN
+from leastwise.tables.names import folded, tidy
+from leastwise.tables.table import GAP, UNSEEN, Column
 
 _WHOLE = re.compile(r"(0|-?[1-9]\d*)\.0+|-(0)\.0+")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?([eE][-+]?\d+)?")  # "007" is not one
+# In a code, case may be all that differs: the grade `a`, the genotype `AAbb`, the key `x7Qp`.
+_CODE = re.compile(r"(?!no$)(?:[\0-\u2e7f]{0,2}|(?:(.)\1++)++|\S*\d\S*)")
 
 
 def label(text: str) -> str:
@@ -22,14 +25,43 @@ def label(text: str) -> str:
     return lower if (lower := text.lower()) in ("true", "false") else text
 
 
-def levels_of(text: pl.Series) -> list[str]:
-    return list({label(cell) for cell in text.drop_nulls().unique()} - {""})
+def loose_key(level: str) -> str:
+    """What the spellings of one level share: `york` for `York`, `YORK` and `York.`."""
+    key = folded(level).rstrip(".,; ")
+    return level if len(key) < 200 and _CODE.fullmatch(key) else key
 
 
-def codes_of(text: pl.Series, levels: Mapping[str, int]) -> Codes:
+def one_spelling_each(counts: Mapping[str, int]) -> list[str]:
+    """Of the spellings of a level, the commonest; or else the shortest, in mixed case."""
+
+    def rank(level: str) -> tuple[int, int, bool, str]:
+        return -counts[level], len(level), level.isupper() or level.islower(), level
+
+    return list({loose_key(level): level for level in sorted(counts, key=rank)[::-1]}.values())
+
+
+def levels_of(text: pl.Series, column: Column) -> tuple[list[str], list[str]]:
+    """The levels, and the other spellings that were taken for one of them."""
+    labels = {_label_or_gap(cell, column) for cell in text.drop_nulls().unique()} - {""}
+    if not column.loose or len(set(map(loose_key, labels))) == len(labels):
+        return list(labels), []
+    counts = Counter[str]()
+    for cell, count in text.drop_nulls().alias("cell").value_counts().iter_rows():
+        counts[_label_or_gap(cell, column)] += count
+    levels = one_spelling_each({level: counts[level] for level in labels})
+    return levels, sorted(labels.difference(levels))
+
+
+def codes_of(text: pl.Series, column: Column, levels: Mapping[str, int]) -> Codes:
     distinct = text.drop_nulls().unique()
-    codes = np.array([*look_up(list(map(label, distinct)), levels), GAP], dtype=np.int32)
+    labels = [_label_or_gap(cell, column) for cell in distinct]
+    codes = np.array([*look_up(labels, levels, column.loose), GAP], dtype=np.int32)
     return codes[positions(text, distinct)]
+
+
+def _label_or_gap(cell: str, column: Column) -> str:
+    level = label(cell)
+    return "" if column.gaps and level.lower() in column.gaps else level
 
 
 def positions(text: pl.Series, distinct: pl.Series) -> Codes:
@@ -37,19 +69,21 @@ def positions(text: pl.Series, distinct: pl.Series) -> Codes:
     return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
-def look_up(labels: Sequence[str], levels: Mapping[str, int]) -> list[int]:
+def look_up(labels: Sequence[str], levels: Mapping[str, int], loose: bool = False) -> list[int]:
     """Each label's code. An unseen `2.50` is the level `2.5`, if only one level has that value."""
     codes = [levels.get(name, UNSEEN) if name else GAP for name in labels]
-    if UNSEEN not in codes:
-        return codes
-    by_value: dict[float | None, int] = {None: UNSEEN}
-    for name, code in levels.items():
-        value = _value(name)
-        by_value[value] = UNSEEN if value in by_value else code
-    return [
-        by_value.get(_value(name), UNSEEN) if code == UNSEEN else code
-        for name, code in zip(labels, codes, strict=True)
-    ]
+    for key_of in (_value, loose_key) if loose else (_value,):
+        if UNSEEN not in codes:
+            break
+        by_key: dict[object, int] = {None: UNSEEN}
+        for name, code in levels.items():
+            key = key_of(name)
+            by_key[key] = UNSEEN if key in by_key else code
+        codes = [
+            by_key.get(key_of(name), UNSEEN) if code == UNSEEN else code
+            for name, code in zip(labels, codes, strict=True)
+        ]
+    return codes
 
 
 def _value(name: str) -> float | None:

@@ -1,7 +1,7 @@
 """Numbers as people write them: `1.234,5`, `$1,200`, `(30)`, `12 %`, `70 kg`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +10,14 @@ import polars as pl
 from leastwise.arrays import Floats, Mask
 from leastwise.tables.options import DecimalMark
 
-# Gaps in a column of numbers or dates, in lower case. In a category they are levels.
-GAPS = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n")
-) | {"?", ".", "..", "-", "--", "–", "—", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!"}
-
-_GAP = f"(?i)^(?:{'|'.join(map(pl.escape_regex, sorted(GAPS)))})$"
+# Gaps in a column of numbers or dates. In a category they are levels. The second line has the
+# marks of Stata and SAS, Eurostat and NASA, and the third the errors of spreadsheets.
+_GAP = (
+    r"(?i)^(?:|n/?a|n\.a\.|nan|nat|null|none|nil|missing|<na>|\\n|\?|\.{1,3}|-{1,3}|[–—…]"
+    r"|\.[a-z_]|:(?: ?[a-z]{1,3})?|\*+"
+    r"|#(?:n/?a|nv|getting_data|[a-z/0_]+[!?]))$"
+)
+_GAP_PATTERN = re.compile(_GAP)
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|kr\.?|zł|Kč|元)"
 _DRESSED = (
     rf"^(?<open>\()?(?<sign>[-+])?\s*(?<before>{_CURRENCY})?\s*(?<inner>[-+(])?\s*"
@@ -76,11 +78,17 @@ class Numerals:
         return np.where(np.isnan(first), second, first)
 
 
-def without_gaps(text: pl.Series) -> pl.Series:
+def is_gap(cell: str, more: Collection[str] = ()) -> bool:
+    return _GAP_PATTERN.match(cell := cell.strip()) is not None or cell.lower() in more
+
+
+def without_gaps(text: pl.Series, more: Collection[str] = ()) -> pl.Series:
     """Stripped text, null wherever it spells a gap."""
     text = text.str.replace(_ACCOUNTING_ZERO, "0").str.strip_chars()
-    is_gap = text.str.contains(_GAP).fill_null(False)
-    return text.set(is_gap, None) if is_gap.any() else text
+    gaps = text.str.contains(_GAP)
+    if more:
+        gaps |= text.str.to_lowercase().is_in(list(more))
+    return text.set(gaps.fill_null(False), None) if gaps.any() else text
 
 
 def read_numerals(text: pl.Series, unit: str | None = None) -> Numerals:
@@ -125,9 +133,9 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str 
     is_percent = units.eq_missing("%")
     misfit = pl.repeat(False, len(text), eager=True)
     if unit is None:
-        # A word is a unit only if every cell has it. Otherwise "2Story" would be a number.
-        everywhere = units.null_count() == text.null_count() and units.drop_nulls().n_unique() == 1
-        signs = (units if everywhere else units.filter(~is_word)).drop_nulls()
+        signs = (
+            units if _share_a_word(digits, units, text.count()) else units.filter(~is_word)
+        ).drop_nulls()
         unit = signs.mode().sort()[0] if len(signs) else None
     if is_percent.any():  # beside 12%, a bare 15 could be either 15% or 1,500%
         bare = units.is_null() & digits.str.contains("[1-9]").fill_null(False)
@@ -135,6 +143,15 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str 
     misfit = misfit | (units.is_not_null() & units.ne_missing(unit))
     scale = np.where(negative.to_numpy(), -1.0, 1.0) * np.where(is_percent.to_numpy(), 100, 1)
     return digits.set(misfit, None), scale, unit
+
+
+def _share_a_word(digits: pl.Series, units: pl.Series, n_filled: int) -> bool:
+    """A word is a unit if all cells have it, or most cells and many numbers. "2Story" is not."""
+    if not units.count():
+        return False
+    with_word = digits.filter(units.eq_missing(units.drop_nulls().mode().sort()[0]))
+    share = len(with_word) / n_filled
+    return share == 1 or (share > 0.5 and with_word.n_unique() >= (5 if share >= 0.8 else 20))
 
 
 def beyond_doubt(number: str) -> str:

@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, counted, quote
-from leastwise.tables.cells.dates import Dates, looks_like_date, read_dates
-from leastwise.tables.cells.labels import levels_of
-from leastwise.tables.cells.numerals import GAPS, Numerals, read_numerals, without_gaps
-from leastwise.tables.options import DateOrder, DecimalMark
+from leastwise.tables.cells.dates import (
+    HOURS_FIRST,
+    SECONDS_A_DAY,
+    SECONDS_LAST,
+    Dates,
+    looks_like_date,
+    read_dates,
+    read_elapsed,
+)
+from leastwise.tables.cells.labels import label
+from leastwise.tables.cells.numerals import Numerals, is_gap, read_numerals, without_gaps
+from leastwise.tables.options import DateOrder, DecimalMark, ReadOptions
 from leastwise.tables.table import Column, Table
 
 _YEAR_2050 = 29_220  # in days from 1970
@@ -24,9 +33,16 @@ class Spelling:
 
     decimal: DecimalMark | None = None  # as the request says
     date_order: DateOrder | None = None  # as the request says
+    gaps: tuple[str, ...] = ()  # as the request says
+    guesses_codes: bool = True  # as the request says
     shown_decimal: DecimalMark | None = None  # as the first rows show
     usually_point: bool = True  # false where `1.234` may well be above a thousand
     commas_separate: bool = False  # which speaks against a decimal comma
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        guesses_codes = "none" not in (options.gaps or ())
+        return cls(options.decimal, options.date_order, options.more_gaps, guesses_codes)
 
     @property
     def is_point(self) -> bool:
@@ -41,10 +57,11 @@ class TextColumn:
     sent: pl.Series
     spelling: Spelling
     table: Table
+    gaps: tuple[str, ...]
 
     @cached_property
     def _text(self) -> pl.Series:
-        return without_gaps(self.sent)
+        return without_gaps(self.sent, self.gaps)
 
     @cached_property
     def _filled(self) -> Mask:
@@ -61,13 +78,24 @@ class TextColumn:
     @cached_property
     def is_empty(self) -> bool:
         """Whether every cell spells the same gap. `NA` beside `None` may be two levels."""
-        if (self.sent[0] or "").strip().lower() not in GAPS or self._filled.any():
+        if not is_gap(self.sent[0] or "", self.gaps) or self._filled.any():
             return False
-        return len(levels_of(self.sent)) < 2
+        return len(set(map(label, self.sent.drop_nulls().unique())) - {""}) < 2
 
     @cached_property
     def _has_digits(self) -> bool:
         return self.sent.str.contains(r"\d").any()
+
+    @cached_property
+    def _is_elapsed(self) -> bool:
+        """Times of day that recur, as hours or quarter hours do, are better left as levels."""
+        if not self._is_mostly(self._text.str.contains(r"\d:\d\d").fill_null(False).to_numpy()):
+            return False
+        seconds = read_elapsed(self._text, SECONDS_LAST)
+        if not self._is_mostly(readable := np.isfinite(seconds)):
+            return False
+        n_distinct = len(np.unique(seconds := seconds[readable]))
+        return bool(n_distinct > min(0.7 * len(seconds), 300) or seconds.max() > SECONDS_A_DAY)
 
     @cached_property
     def type(self) -> str:
@@ -79,16 +107,20 @@ class TextColumn:
         sample = self._text.drop_nulls().gather_every(1 + int(self._filled.sum()) // 50)
         if any(map(looks_like_date, sample)) and self._is_mostly(self._dates.readable):
             return "date"
-        return "category"
+        return "elapsed" if self._is_elapsed else "category"
 
-    def infer(self) -> Column:
-        if self.type == "category":
-            return Column(name=self.name, type="category")
+    @cached_property
+    def inferred(self) -> Column:
+        column = Column(name=self.name, type="number", gaps=self.gaps)
+        found: dict[str, object]
         if self.type == "date":
-            column = Column(name=self.name, type="date", date_order=self._date_order(None))
+            found = {"type": "date", "date_order": self._date_order(None)}
+        elif self.type == "elapsed":
+            has_seconds = self._text.str.contains(r":.*[:.,]").any()
+            found = {"unit": SECONDS_LAST if has_seconds else HOURS_FIRST}
         else:
-            mark = self._decimal(self._numerals, None)
-            column = Column(name=self.name, type="number", decimal=mark, unit=self._numerals.unit)
+            found = {"decimal": self._decimal(self._numerals, None), "unit": self._numerals.unit}
+        column = column.model_copy(update=found)
         self.values(column, " Or name the column in `categorical` or `exclude`.")
         return column
 
@@ -97,6 +129,8 @@ class TextColumn:
         if column.type == "date":
             values = self._dates.by_order[self._date_order(column.date_order) or "dmy"]
             self._refuse_unsure_centuries(values)
+        elif column.unit in (HOURS_FIRST, SECONDS_LAST):
+            values = read_elapsed(self._text, column.unit)
         else:
             numerals = self._numerals
             has_word = any(map(str.isalpha, numerals.unit or ""))  # "2 million" is not 2
@@ -107,9 +141,11 @@ class TextColumn:
             rows = np.flatnonzero(unread)
             kind = f"a {column.type}" + (f" in {quote(column.unit)}" if column.unit else "")
             others = f", nor can {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+            if self.table.has_lines:
+                way_out += " If that line is not part of the table, set `lines`."
             raise Invalid(
                 f"{self._cite(rows[0])} cannot be read as {kind} like the rest{others}. "
-                f"Correct it or leave it empty.{way_out}",
+                f"Correct it, leave it empty or name it in `gaps`.{way_out}",
                 [self._cite(row) for row in rows[:10]] if others else None,
             )
         return values

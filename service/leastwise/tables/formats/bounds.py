@@ -1,63 +1,240 @@
-"""Where the table is in a text file or a sheet: below its titles, and above its total."""
+"""Where the table is among the lines of a text file or a sheet.
+
+One rule finds both ends. Some columns hold values (numbers or dates). A row with a value there
+is data, and a row with words there is not: above the data it names or labels the columns, and
+below it is a note. What this leaves in doubt is refused, with the line and the option `lines`.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
+from statistics import median_high
 
-import numpy as np
-import polars as pl
-
-from leastwise.arrays import Indices, Mask
-from leastwise.errors import Invalid, Notice, counted, quote_all
+from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.tables.cells.dates import looks_like_date
-from leastwise.tables.cells.numerals import GAPS, looks_like_number, read_numerals, without_gaps
+from leastwise.tables.cells.numerals import is_gap, looks_like_number
 from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import header_names
+from leastwise.tables.options import ReadOptions
 
 Row = Sequence[str]
 
-_TOTAL = re.compile(
-    r"(grand |sub)?tota+le?s?( .*)?|all|overall|sum(me)?|(ins)?gesamt(summe)?|合计|总计|合計|итого"
-)
-_MOST_FOOTNOTES = 8
+COMMENT = ("#", "%", "!", "//")
+MOST_NOTES = 500  # lines that are searched at either end, apart from comments
+_SET_LINES = "Set `lines` to the table's first and last line, as in 5:40"
+
+_TYPING_ROWS = 10
+_SENTENCE = re.compile(r"\s*(?:[#*©(\[=-]|.*:(?:\s|$)|\S+\s+\S+\s+\S)")
+_TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]
     n_named: int  # the columns past these stand behind a trailing separator
-    first_data: int  # the index of the first row below it
+    first_data: int  # the index of the first row below it and its labels
+    value_columns: list[int]
+    skipped: list[int]  # the lines above the data that hold something else
 
 
-def find_header(head: Sequence[Row], lines: Sequence[int], given: list[str] | None) -> Header:
-    """The header among the first rows, which start on `lines`. `given` stands in for one."""
+def is_value(cell: str) -> bool:
+    return looks_like_number(cell) or (not cell.isidentifier() and looks_like_date(cell))
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions) -> Header:
+    """The header among the first rows, which start on `lines`."""
     check_width(max(map(len, head), default=0))
-    if not any("".join(row).strip() for row in head):
+    if not (places := [index for index, row in enumerate(head) if filled(row)]):
         raise no_rows()
-    index = _skip_titles(head, has_header=given is None)
-    row = head[index]
-    if given is not None:
-        if not _extent(row) <= len(given) <= len(row):
+    top = _Top(head, lines, places, options)
+    names: Row
+    if given := options.columns:
+        index = top.first_row()
+        if not _extent(head[index]) <= len(given) <= len(head[index]):
             raise Invalid(
                 f"`columns` has {counted(len(given), 'name')}, but line {lines[index]} has "
-                f"{counted(len(row), 'cell')}. Give one name for each."
+                f"{counted(len(head[index]), 'cell')}. Give one name for each, or set `lines`."
             )
-        repeats_names = [cell.strip() for cell in row[: len(given)]] == given
-        return Header(header_names(given), len(given), index + repeats_names)
-    if _is_data(row, head[index + 1 :]):
-        if (above := _header_above(head, index)) is None:
+        is_header = [cell.strip() for cell in head[index][: len(given)]] == given
+        names, first_data = given, top.below_labels(index if is_header else index - 1)
+    else:
+        index, is_header = places[0] if options.line_span[0] else top.header(), True
+        names, first_data = _uncommented(head[index], top.width), top.below_labels(index)
+        top.refuse_tiers(index, names, first_data)
+    skipped = [lines[i] for i in places if i < first_data and not (is_header and i == index)]
+    return Header(header_names(names), _extent(names), first_data, top.value_columns, skipped)
+
+
+class _Top:
+    """A table's first rows, judged by the data that they lead up to."""
+
+    def __init__(
+        self, head: Sequence[Row], lines: Sequence[int], places: list[int], options: ReadOptions
+    ) -> None:
+        self.head, self.lines, self.options = head, lines, options
+        start = next((n for n, i in enumerate(places) if not head[i][0].startswith(COMMENT)), 0)
+        self.comments, self.places = places[:start], places[start:]
+        with_values = [i for i in self.places if any(map(is_value, head[i]))]
+        typical = [head[i] for i in with_values or self.places]
+        self.width = median_high(map(len, typical))
+        self.fullness = median_high(map(filled, typical))
+        extent = median_high(map(_extent, typical))
+        whole = (
+            i for i in with_values if len(head[i]) == self.width and _extent(head[i]) >= extent
+        )
+        self.data = next(whole, with_values[0] if with_values else len(head))
+        body = [head[i] for i in with_values if i >= self.data and len(head[i]) == self.width]
+        self.value_columns = [
+            column
+            for column, cells in enumerate(zip(*body[:_TYPING_ROWS], strict=True))
+            if (values := sum(map(is_value, cells)))
+            and (values == len(cells) or 2 * values >= sum(not is_gap(cell) for cell in cells))
+        ]
+
+    def first_row(self) -> int:
+        """Where there is no header. A row with gaps is data; a lone cell of words is a title."""
+        rows = ((index, self.head[index]) for index in self.places)
+        data = (i for i, row in rows if len(row) > 1 or self.width == 1 or is_value(row[0]))
+        return next(data, self.places[0])
+
+    def header(self) -> int:
+        head = self.head
+        fitting = [i for i in self.places if i <= self.data and _extent(head[i]) <= self.width]
+        full = [i for i in fitting if 2 * _as_header(head[i]) > self.fullness]
+        index = (full or fitting or self.places)[0]
+        for later in full[1:]:  # notes such as "Source,Census" may stand above the header
+            is_apart = not filled(head[later - 1]) and not any(map(is_value, head[later]))
+            is_fuller = _as_header(head[later]) + is_apart > _as_header(head[index])
+            if is_fuller and self._heads_values(head[later]):
+                index = later
+        if self._is_data(head[index]) or not _words(head[index], self.value_columns, self.options):
+            index = self._header_above(index)
+        self._refuse_another_table(index)
+        return index
+
+    def below_labels(self, header: int) -> int:
+        """The first row that is not the header, nor units or labels under it."""
+        first = header + 1
+        for index in (i for i in self.places if i > header):
+            row = self.head[index]
+            words = _words(row, self.value_columns, self.options)
+            if not words or any(map(is_value, row)):
+                break
+            # One word may be a bad cell of a row that is data.
+            is_alone = filled(row) == 1 < len(row) and not self.options.keeps_every_row
+            if len(words) == 1 and not is_alone and not words[0].strip().startswith(("(", "[")):
+                break
+            first = index + 1
+        return first
+
+    def refuse_tiers(self, header: int, names: Row, first_data: int) -> None:
+        """Names that are complete only together with those of the next or the last line."""
+        tiers = [row for row in self.head[max(header - 1, 0) : first_data] if filled(row) > 1]
+        named = [name.strip() for name in names if name.strip()]
+        lacks_a_name = any(
+            cell.strip() and not name.strip()
+            for row in tiers
+            if len(row) == len(names) and not row[0].startswith(COMMENT)
+            for cell, name in zip(row, names, strict=True)
+        )
+        if len(tiers) > 1 and (lacks_a_name or len(set(named)) < len(named)):
             raise Invalid(
-                f"The file has no header: line {lines[index]} holds values "
-                f"({quote_all(list(row), 3)}). Add a line of column names, or give them in "
-                "`columns`."
+                f"The header has several tiers, around line {self.lines[header]}. {_SET_LINES}, "
+                "or start `lines` below the header and give the names in `columns`."
             )
-        index, row = above, head[above]
-    return Header(header_names(row), _extent(row), index + 1)
+
+    def _heads_values(self, row: Row) -> bool:
+        """Whether a row names the columns of values: in words, by years, or as 0, 1, 2."""
+        values = [cell.strip() for cell in row if is_value(cell)]
+        if len(values) > 1 and all(map(str.isdecimal, values)) and max(map(len, values)) < 6:
+            numbers = list(map(int, values))
+            is_years = numbers == sorted(set(numbers)) and 1900 < numbers[0] < numbers[-1] < 2100
+            if is_years or numbers == list(range(len(row))):
+                return True
+        return bool(_words(row, self.value_columns, self.options))
+
+    def _is_data(self, row: Row) -> bool:
+        return any(map(is_value, row)) and not self._heads_values(row)
+
+    def _header_above(self, data: int) -> int:
+        """A header that is a comment, or is much emptier or wider than the rows below it."""
+        row = self.head[data]
+        above = [i for i in self.places if i < data and filled(self.head[i]) > 1][-1:]
+        for index in above * self._is_data(row) + self.comments[::-1]:
+            names = [cell for cell in _uncommented(self.head[index], self.width) if cell.strip()]
+            fits = index in above or len(set(names)) in (_extent(row), self.width)
+            # Above a row of words, a comment is a remark, unless it starts as `#name` does.
+            is_remark = not any(map(is_value, row)) and not self.head[index][0][1:2].isalpha()
+            if fits and not is_remark and not self._is_data(names):
+                return index
+        if not self._is_data(row):
+            return data
+        raise Invalid(
+            f"The file has no header: line {self.lines[data]} holds values "
+            f"({quote_all(list(self.head[data]), 3)}). Add a line of column names, or give them in "
+            f"`columns`. If these are the names, set `lines` to {self.lines[data]}:."
+        )
+
+    def _refuse_another_table(self, header: int) -> None:
+        """Lines such as "Year,2026" may be notes. Rows that are mostly values, or many, are not."""
+        rows = [self.head[i] for i in self.places if i < header and filled(self.head[i]) > 1]
+        counts = [(sum(map(is_value, row)), filled(row)) for row in rows]
+        shares_names = any(set(filter(None, row)) <= set(self.head[header]) for row in rows)
+        n_records = sum(2 * values > cells for values, cells in counts)
+        n_pairs = sum(2 * values == cells for values, cells in counts)
+        if n_records > 1 or n_pairs > 15 or (shares_names and n_records + n_pairs):
+            raise Invalid(
+                f"There seem to be two tables: line {self.lines[header]} is a header with rows of "
+                f"values above it. {_SET_LINES}."
+            )
 
 
-def _filled(row: Row) -> int:
-    return sum(map(bool, map(str.strip, row)))
+def count_notes(upward: Iterable[Row], header: Header, options: ReadOptions) -> int:
+    """How many of the last rows, which come from the bottom up, are empty or are notes.
+
+    Below the last row of data, the notes start at the first row that shows two of three signs:
+    it reads as a sentence, it stands under an empty row, it could not be a row of this table.
+    """
+    below: list[Row] = []
+    for row in islice(upward, MOST_NOTES):
+        if _is_record(row, header, options):
+            break
+        below.append(row)
+    is_apart, n_kept = False, 0
+    for place, row in enumerate(reversed(below), 1):
+        if filled(row):
+            is_sentence = _SENTENCE.match(next(filter(str.strip, row))) is not None
+            # A row with no value is of no use to a fit, but it does get a prediction.
+            is_misfit = _is_ragged(row, header) or not options.keeps_every_row
+            if is_sentence + is_apart + is_misfit > 1:
+                break
+            n_kept = place
+        is_apart = is_apart or not filled(row)
+    return len(below) - n_kept
+
+
+def _is_record(row: Row, header: Header, options: ReadOptions) -> bool:
+    cells = [row[i] for i in header.value_columns if i < len(row) and row[i].strip()]
+    n_words = len(_words(row, header.value_columns, options))
+    if n_words or _is_ragged(row, header):
+        return len(cells) > n_words and not _TAGGED.match(row[0])
+    return bool(cells) or filled(row) > 1 or (len(header.names) == 1 and len(row) == 1)
+
+
+def _is_ragged(row: Row, header: Header) -> bool:
+    return len(row) < header.n_named or _extent(row) > len(header.names)
+
+
+def _words(row: Row, columns: list[int], options: ReadOptions) -> list[str]:
+    """A row's cells in these columns that are neither values nor gaps."""
+    cells = (row[column] for column in columns if column < len(row))
+    return [cell for cell in cells if not is_value(cell) and not is_gap(cell, options.more_gaps)]
 
 
 def _extent(row: Row) -> int:
@@ -65,133 +242,32 @@ def _extent(row: Row) -> int:
     return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
 
 
-def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or (not cell.isidentifier() and looks_like_date(cell))
+def _as_header(row: Row) -> int:
+    """How many columns a row would name. A column of row names needs no name."""
+    return filled(row) + (not row[0].strip() and filled(row) == _extent(row) - 1)
 
 
-def _is_wordy(row: Row) -> bool:
-    return not any(_is_value(cell) or cell.strip().lower() in GAPS - {""} for cell in row)
+def _uncommented(row: Row, width: int) -> Row:
+    """`# x y` names x and y. `#` alone, and `# of rooms`, are names."""
+    if row[0] in COMMENT and len(row) > width and _extent(row) > width:
+        return row[1:]
+    return [re.sub(r"^# +(?!of )(?=\S)", "", row[0]), *row[1:]]
 
 
-def _skip_titles(head: Sequence[Row], has_header: bool) -> int:
-    """The index of the table's first row."""
-    if _filled(head[0]) == max(map(len, head)) and not head[0][0].startswith("#"):
-        return 0
-    filled = list(map(_filled, head))
-    if not has_header:  # a first row with gaps is still data: only words with no separator are not
-        is_title = [len(row) == 1 < max(filled) and _is_wordy(row) for row in head]
-        return next(index for index, count in enumerate(filled) if count and not is_title[index])
-
-    def lacks_only_index(index: int) -> bool:
-        return filled[index] == max(filled) - 1 > 0 and not head[index][0].strip()
-
-    first = next(i for i, n in enumerate(filled) if 2 * n > max(filled) or lacks_only_index(i))
-    # Notes such as "Source,Census" may stand above a header, which is then the fuller row.
-    needed = filled[first] + (not head[first][0].startswith("#"))
-    for index in range(first + 1, len(head) - 1):
-        if filled[index] >= needed and not head[index][0].startswith("#"):
-            below = next((row for row in head[index + 1 :] if _filled(row)), ())
-            return index if _is_wordy(head[index]) and any(map(_is_value, below)) else first
-    return first
-
-
-def _header_above(head: Sequence[Row], index: int) -> int | None:
-    """A note beside the table makes its row the fullest. The header is then further up."""
-    fewest = min(filter(None, map(_filled, head[index:])))
-    for above in range(index - 1, -1, -1):
-        if _filled(head[above]) < max(fewest, 2):
-            break
-        if _is_wordy(head[above]):
-            return above
-    return None
-
-
-def _is_data(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row has values wherever the rows below it do, and they are not names."""
-    values = [cell.strip() for cell in row if _is_value(cell)]
-    if not values:
-        return False
-    if len(values) > 1 and all(map(str.isdecimal, values)) and max(map(len, values)) < 6:
-        numbers = list(map(int, values))
-        is_rising = numbers == sorted(set(numbers))
-        if is_rising and (
-            numbers == list(range(len(row))) or 1900 < numbers[0] < numbers[-1] < 2100
-        ):
-            return False  # pandas' default names, or years
-    return not any(
-        _is_value(cell) and not _is_value(name) and name.strip().lower() not in GAPS
-        for other in below[:5]
-        for name, cell in zip(row, other, strict=False)
+def skipped_lines(lines: Sequence[int], first: str, where: str) -> list[Notice]:
+    """`first` is the text of the first of these lines."""
+    if not lines:
+        return []
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(lines), lambda p: p[1] - p[0])]
+    spans = [f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs]
+    listed = ", ".join(spans if len(spans) < 8 else [*spans[:6], "…", spans[-1]])
+    message = (
+        f"Skipped line{'s' * (len(lines) > 1)} {listed} {where} the data, from {quote(first)} on. "
+        "If the table is on other lines, set `lines`."
     )
+    return [Notice(code="skipped_lines", message=message)]
 
 
-def blank_rows(columns: Sequence[pl.Series]) -> Mask:
-    blank = np.ones(len(columns[0]), dtype=bool)
-    # A column of numbers with no gap settles it at no cost.
-    if any(cells.dtype != pl.String and not cells.has_nulls() for cells in columns):
-        return ~blank
-    for cells in columns:
-        is_filled = cells.str.contains(r"\S") if cells.dtype == pl.String else cells.is_not_null()
-        blank &= ~is_filled.fill_null(False).to_numpy()
-        if not blank.any():
-            break
-    return blank
-
-
-def data_rows(
-    columns: Sequence[pl.Series], blank: Mask, starts_file: bool = True, ends_file: bool = True
-) -> tuple[Indices | None, list[Notice]]:
-    """The rows that hold data, or None if all do, and what the user should know of the others."""
-    notices = []
-    rows = np.flatnonzero(~blank)
-    if len(columns) == 1 and (len(rows) or not ends_file):  # an empty line is this column's gap
-        rows = np.arange(rows[-1] + 1 if ends_file else len(blank))
-    if skipped := len(blank) - len(rows):
-        message = (
-            f"Skipped {counted(skipped, 'empty row')}. To have a row of nothing but gaps read, "
-            "add a column such as an id."
-        )
-        notices.append(Notice(code="empty_rows", message=message))
-    if ends_file and (n_footer := _footer_length(columns, rows, starts_file)):
-        rows = rows[:-n_footer]
-        notes = f", and {counted(n_footer - 1, 'note')} below it" if n_footer > 1 else ""
-        notices.append(Notice(code="total_row", message=f"Skipped a total at the end{notes}."))
-    return (None if len(rows) == len(blank) else rows), notices
-
-
-def _footer_length(columns: Sequence[pl.Series], rows: Indices, starts_file: bool) -> int:
-    """How many of the last rows are a total and the notes below it. None are, with no total."""
-    texts = [cells for cells in columns if cells.dtype == pl.String]
-    for length, row in enumerate(rows[:1:-1][: _MOST_FOOTNOTES + 1].tolist(), 1):
-        if any(_says_total(cells, row) for cells in texts) and any(
-            _ends_in_a_sum(cells.head(row + 1), starts_file) for cells in columns
-        ):
-            return length
-        words = [cells[row] or "" for cells in texts]
-        numbers = (cells[row] for cells in columns if cells.dtype != pl.String)
-        if _filled(words) != 1 or any(number is not None for number in numbers):
-            break
-    return 0
-
-
-def _says_total(cells: pl.Series, row: int) -> bool:
-    """A word that other rows have too is a level, as "All" may be."""
-    word = cells[row] or ""
-    return bool(_TOTAL.fullmatch(word.strip(" :").lower())) and (cells == word).sum() == 1
-
-
-def _ends_in_a_sum(cells: pl.Series, starts_file: bool) -> bool:
-    """Where the file's earlier rows are not at hand, a sum shows by dwarfing the others."""
-    if cells.dtype.is_numeric():
-        readings = [cells.to_numpy()]
-    else:
-        numerals = read_numerals(without_gaps(cells.cast(pl.String)))
-        readings = [numerals.values("."), numerals.values(",")]
-    for values in map(np.nan_to_num, readings):
-        others, last = values[:-1], values[-1]
-        is_sum = np.count_nonzero(others) > 1 and np.isclose(others.sum(), last, rtol=1e-3, atol=0)
-        if starts_file and last and is_sum:
-            return True
-        if not starts_file and abs(last) > 10 * np.abs(others).max() > 0:
-            return True
-    return False
+def empty_rows(count: int) -> list[Notice]:
+    message = f"Skipped {counted(count, 'empty row')}: blank lines, or empty rows at the end."
+    return [Notice(code="empty_rows", message=message)] if count else []

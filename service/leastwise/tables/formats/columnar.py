@@ -9,20 +9,15 @@ from typing import BinaryIO
 import polars as pl
 
 from leastwise.tables.cells.text_column import Spelling
-from leastwise.tables.formats.footers import (
-    ARROW_FILE,
-    Batch,
-    arrow_batches,
-    arrow_names,
-    parquet_batches,
-)
 from leastwise.tables.frame_table import FrameTable, Locate
 from leastwise.tables.limits import Limits, check_width, reading
 from leastwise.tables.names import header_names, refuse_repeats
 from leastwise.tables.options import ReadOptions
 
-_BYTES_A_CELL = 16  # numbers are bounded by the limit on cells; only long text goes past this
-_ODD_TYPES = " It may also have a column of intervals, or of decimals with over 38 digits."
+ARROW_FILE = b"ARROW1"
+PARQUET = b"PAR1"
+
+_CLAMPED = 2**63 - 1
 
 # polars knows no zone such as +05:30. The moments are in UTC whatever their zone is called.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -33,49 +28,62 @@ def open_binary(content: bytes | Path) -> BinaryIO:
 
 
 def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
-    with reading("Parquet"), open_binary(content) as file:
-        _check_size(parquet_batches(file), limits)
-    with reading("Parquet", _ODD_TYPES):
-        return _checked_table(scan_parquet(content).collect(), options, limits)
+    with reading("Parquet"):
+        names, n_rows = parquet_shape(content)
+        _check_shape(n_rows, len(names), limits)
+        return table_of(parquet_rows(content, 0, n_rows), options)
 
 
-def scan_parquet(content: bytes | Path) -> pl.LazyFrame:
+def parquet_shape(content: bytes | Path) -> tuple[list[str], int]:
+    """The names and the number of rows, from the footer alone."""
     scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
     try:
-        scan.collect_schema()
+        return header_names(scan.collect_schema()), scan.select(pl.len()).collect().item()
     except pl.exceptions.DuplicateError as error:
         refuse_repeats(re.findall("'(.*)'", str(error))[:1] * 2)
-    return scan
+        raise
+
+
+def parquet_rows(content: bytes | Path, start: int, n_rows: int) -> pl.DataFrame:
+    def load(schema: pl.Schema | None) -> pl.DataFrame:
+        casts = pl.ScanCastOptions(datetime_cast="nanosecond-downcast") if schema else None
+        scan = pl.scan_parquet(
+            content, glob=False, hive_partitioning=False, schema=schema, cast_options=casts
+        )
+        return scan.slice(start, n_rows).collect()
+
+    # Spark's INT96 moments are read in nanoseconds, which reach only from 1677 to 2262.
+    frame = load(None)
+    clamped = {
+        name: pl.Datetime("us", kind.time_zone)
+        for name, kind in frame.schema.items()
+        if isinstance(kind, pl.Datetime)
+        and kind.time_unit == "ns"
+        and frame[name].to_physical().max() == _CLAMPED
+    }
+    return load(pl.Schema({**frame.schema, **clamped})) if clamped else frame
 
 
 def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
-    with reading("Arrow IPC"), open_binary(content) as file:
-        is_file = file.read(len(ARROW_FILE)) == ARROW_FILE
-        _check_size(arrow_batches(file), limits)
-        check_width(len(names := arrow_names(file)), limits.max_columns)
-        refuse_repeats(names)  # polars would panic
-    with reading("Arrow IPC", _ODD_TYPES):
-        frame = (
-            pl.scan_ipc(content, glob=False).collect() if is_file else pl.read_ipc_stream(content)
-        )
-        return _checked_table(frame, options, limits)
+    with (
+        reading("Arrow IPC", " Or two of its columns have one name."),
+        open_binary(content) as file,
+    ):
+        if file.read(len(ARROW_FILE)) == ARROW_FILE:
+            scan = pl.scan_ipc(content, glob=False)
+            _check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), limits)
+            frame = scan.collect()
+        else:  # a stream does not say how long it is
+            frame = pl.read_ipc_stream(content, n_rows=limits.max_cells + 1)
+            _check_shape(*frame.shape, limits)
+        return table_of(frame, options)
 
 
-def _checked_table(frame: pl.DataFrame, options: ReadOptions, limits: Limits) -> FrameTable:
-    """A dictionary holds a long text once, and so does polars until the cells are worked on."""
-    table = table_of(frame, options)
-    texts = [cells for cells in map(table.series, table.names) if cells.dtype == pl.String]
-    size = sum(int(cells.str.len_bytes().cast(pl.Int64).sum()) for cells in texts)
-    limits.check_bytes(size - _BYTES_A_CELL * table.n_rows * len(texts))
-    return table
-
-
-def _check_size(batches: list[Batch], limits: Limits) -> None:
-    cells = sum(batch.n_cells for batch in batches)
-    limits.check_cells(cells)
-    limits.check_bytes(sum(batch.n_bytes for batch in batches) - _BYTES_A_CELL * cells)
+def _check_shape(n_rows: int, width: int, limits: Limits) -> None:
+    check_width(width, limits.max_columns)
+    limits.check_cells(n_rows * width)
 
 
 def table_of(frame: pl.DataFrame, options: ReadOptions, locate: Locate | None = None) -> FrameTable:
-    spelling = Spelling(options.decimal, options.date_order)
-    return FrameTable(header_names(frame.columns), frame.get_columns(), spelling, locate)
+    names = header_names(frame.columns)
+    return FrameTable(names, frame.get_columns(), Spelling.of(options), locate)

@@ -1,27 +1,22 @@
 """CSV and its kin. polars reads a regular file; an irregular one is walked record by record."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from leastwise.arrays import Mask
-from leastwise.errors import Invalid, counted
-from leastwise.tables.cells.numerals import GAPS
-from leastwise.tables.formats.bounds import blank_rows, data_rows
-from leastwise.tables.formats.dialect import (
-    Dialect,
-    as_utf8,
-    decode,
-    encoding_notices,
-    encoding_of,
-    end_of_lines,
-    records,
-    sniff,
-)
+from leastwise.errors import Invalid, Notice, counted
+from leastwise.tables.cells.numerals import is_gap
+from leastwise.tables.formats.bounds import count_notes, empty_rows, skipped_lines
+from leastwise.tables.formats.dialect import Dialect, end_of_lines, records, sniff
+from leastwise.tables.formats.encoding import decode
 from leastwise.tables.frame_table import FrameTable
-from leastwise.tables.limits import Limits, check_width, count_byte
+from leastwise.tables.limits import HEAD_ROWS, Limits, check_width, count_byte
 from leastwise.tables.options import ReadOptions
 
 # polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.
@@ -40,21 +35,16 @@ class Stretch:
     file: str = ""  # ends in a comma and a space
 
 
-def read_delimited(
-    content: bytes, options: ReadOptions, limits: Limits, charset: str | None
-) -> FrameTable:
-    encoding = encoding_of(content, options, charset)
-    content = with_newlines(as_utf8(content, encoding))
+def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
+    content = with_newlines(content)
+    if last := options.line_span[1]:
+        content = content[: end_of_lines(content, last)]
     dialect = sniff(content, options)
-    check_width(len(dialect.names), limits.max_columns)
-    if len(content) * len(dialect.names) > limits.max_cells:
+    check_width(width := len(dialect.header.names), limits.max_columns)
+    if len(content) * width > limits.max_cells:
         lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
-        limits.check_cells(lines * len(dialect.names))
-    table = read_records(content, dialect, Stretch())
-    for notice in encoding_notices(encoding, options):
-        table.notices = [notice, *table.notices]
-        table.hint = f" {notice.message}"
-    return table
+        limits.check_cells(lines * width)
+    return read_records(content, dialect, options, Stretch())
 
 
 def with_newlines(content: bytes) -> bytes:
@@ -64,18 +54,21 @@ def with_newlines(content: bytes) -> bytes:
     return content
 
 
-def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTable:
+def read_records(
+    content: bytes, dialect: Dialect, options: ReadOptions, stretch: Stretch
+) -> FrameTable:
     if content.startswith(_PACKED):
         content = b"\n" + content
         dialect = replace(dialect, skip_lines=dialect.skip_lines + 1)
         stretch = replace(stretch, first_line=stretch.first_line - 1)
+    notes: list[Notice] = []
+    n_empty = 0
+    if stretch.ends_file:
+        content, notes, n_empty = _without_end(content, dialect, options, stretch)
     columns, blank = _read_regular(content, dialect) or _walk(content, dialect, stretch)
-    n_spare = _empty_lines_at_end(content)
-    if len(columns) == 1 and content[-100:].rstrip().endswith(b'""'):  # a gap, as pandas writes it
-        blank[-1 - n_spare] = False
-    elif len(columns) > 1 and n_spare:  # with no separators, nobody meant these as rows
-        columns, blank = [cells.head(-n_spare) for cells in columns], blank[:-n_spare]
-    rows, notices = data_rows(columns, blank, stretch.first_line <= 1, stretch.ends_file)
+    # In a file of one column, a blank line is that column's gap.
+    rows = np.flatnonzero(~blank) if len(columns) > 1 and blank.any() else None
+    n_empty += 0 if rows is None else len(blank) - len(rows)
 
     def kept(cells: pl.Series) -> pl.Series:
         return cells if rows is None else cells.gather(rows)
@@ -92,9 +85,52 @@ def read_records(content: bytes, dialect: Dialect, stretch: Stretch) -> FrameTab
         cells = _scan(content, dialect, ()).select(str(index)).collect().to_series()
         return kept(cells.head(len(blank)))
 
-    table = FrameTable(dialect.names, list(map(kept, columns)), dialect.spelling, locate, reread)
-    table.notices = notices
+    table = FrameTable(
+        dialect.header.names, list(map(kept, columns)), dialect.spelling, locate, reread
+    )
+    table.reread_head = cache(
+        lambda: _scan(content, dialect, ()).head(HEAD_ROWS).collect().get_columns()
+    )
+    table.notices, table.has_lines = [*dialect.notices, *empty_rows(n_empty), *notes], True
     return table
+
+
+def _without_end(
+    content: bytes, dialect: Dialect, options: ReadOptions, stretch: Stretch
+) -> tuple[bytes, list[Notice], int]:
+    """The text down to its last row, a word on the notes below, and how many empty rows went."""
+    start, end = end_of_lines(content, dialect.skip_lines), len(content)
+    blanks = b" \t\r\n" + dialect.separator.encode()
+    while end > start and not content[max(end - 4096, start) : end].strip(blanks):
+        end = max(end - 4096, start)  # a spreadsheet may write a million rows of separators
+    if end > start:
+        block = content[max(end - 4096, start) : end]
+        end = end_of_lines(content, 1, end - len(block) + len(block.rstrip(blanks)))
+    # Nobody meant a blank line at the end as a row, unless it is a single column's gap.
+    is_single = len(dialect.header.names) == 1
+    n_empty = sum(is_single or bool(line.strip()) for line in content[end:].splitlines())
+    starts = [end]
+
+    def upward() -> Iterator[list[str]]:
+        while (stop := starts[-1]) > start:
+            at = stop
+            for _ in range(20):  # a quoted cell may hold line ends
+                at = max(content.rfind(b"\n", start, at - 1) + 1, start)
+                if content.count(b'"', at, stop) % 2 == 0:
+                    break
+            text = content[at:stop].decode(errors="replace")
+            found = list(islice(records(text, dialect.separator, strict=False), 2))
+            if len(found) != 1 or text.count('"') % 2:
+                return
+            starts.append(at)
+            yield found[0][1]
+
+    cut = starts[count_notes(upward(), dialect.header, options)]
+    notes = [line.strip(blanks + b'"') for line in content[cut:end].split(b"\n")]
+    first = stretch.first_line + (count_byte(content[:cut], "\n") if cut < end else 0)
+    lines = [line for line, note in enumerate(notes, first) if note]
+    text = next(filter(None, notes), b"").decode(errors="replace")
+    return content[:cut], skipped_lines(lines, text, "below"), n_empty
 
 
 def _scan(content: bytes, dialect: Dialect, numeric: tuple[bool, ...]) -> pl.LazyFrame:
@@ -110,7 +146,7 @@ def _scan(content: bytes, dialect: Dialect, numeric: tuple[bool, ...]) -> pl.Laz
 
 
 def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Mask] | None:
-    """The columns and the blank rows, or None if any record is not as polars expects."""
+    """The columns and the blank lines, or None if any record is not as polars expects."""
     if dialect.separator == " ":  # a run of spaces is one separator
         return None
     for numeric in (dialect.numeric, ()) if any(dialect.numeric) else ((),):
@@ -118,12 +154,13 @@ def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Ma
             columns = _scan(content, dialect, numeric).collect().get_columns()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             continue
-        blank = blank_rows(columns)
-        columns, surplus = columns[: len(dialect.names)], columns[len(dialect.names) :]
+        width = len(dialect.header.names)
+        blank = _blank_lines(content, dialect, columns)
+        columns, surplus = columns[:width], columns[width:]
         if (
-            (surplus and not blank_rows(surplus).all())
+            blank is None
+            or (surplus and not _empty_rows(surplus).all())
             or _has_odd_quotes(columns, dialect.separator)
-            or not _has_no_short_row(content, dialect, columns, blank)
         ):
             break
         return list(map(_floats_if_plain, columns)) if dialect.spelling.is_point else columns, blank
@@ -135,7 +172,7 @@ def _floats_if_plain(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String or not (numbers := cells.cast(pl.Float64, strict=False)).count():
         return cells
     others = cells.filter(numbers.is_null()).drop_nulls().unique()
-    return numbers if all(cell.lower() in GAPS for cell in others) else cells
+    return numbers if all(map(is_gap, others)) else cells
 
 
 def _has_odd_quotes(columns: list[pl.Series], separator: str) -> bool:
@@ -144,13 +181,14 @@ def _has_odd_quotes(columns: list[pl.Series], separator: str) -> bool:
     return any(cells.dtype == pl.String and cells.str.contains(odd).any() for cells in columns)
 
 
-def _has_no_short_row(
-    content: bytes, dialect: Dialect, columns: list[pl.Series], blank: Mask
-) -> bool:
-    """polars pads a short row with nulls. Only a count of the separators tells them from gaps."""
-    last = columns[dialect.n_named - 1]
-    if not last.has_nulls() or not (last.is_null().to_numpy() & ~blank).any():
-        return True
+def _blank_lines(content: bytes, dialect: Dialect, columns: list[pl.Series]) -> Mask | None:
+    """polars pads a blank line or a short row with nulls, just as it reads a row with gaps.
+
+    Only a count of the separators tells them apart. None if even that does not.
+    """
+    last = columns[dialect.header.n_named - 1]
+    if not last.has_nulls() or len(columns) == 1:
+        return np.zeros(len(last), np.bool_)
     start = end_of_lines(content, dialect.skip_lines)
     separator = dialect.separator
     inside = sum(
@@ -159,33 +197,40 @@ def _has_no_short_row(
         if cells.dtype == pl.String
     )
     between = count_byte(content, separator) - count_byte(content[:start], separator) - inside
-    n_blank = int(blank.sum())
-    expected = (len(dialect.numeric) - 1) * (len(blank) - n_blank)
-    return between == expected and n_blank == _empty_lines_at_end(content)
+    if between == (len(columns) - 1) * len(last):
+        return np.zeros(len(last), np.bool_)
+    empty = _empty_rows(columns)
+    are_all_blank = between == (len(columns) - 1) * np.count_nonzero(~empty)
+    return empty if are_all_blank and last.null_count() == empty.sum() else None
 
 
-def _empty_lines_at_end(content: bytes) -> int:
-    end = content[-100:]
-    return max(end.count(b"\n", len(end.rstrip(b"\r\n"))) - 1, 0)
+def _empty_rows(columns: list[pl.Series]) -> Mask:
+    empty = np.ones(len(columns[0]), np.bool_)
+    for cells in columns:
+        is_filled = cells.str.contains(r"\S") if cells.dtype == pl.String else cells.is_not_null()
+        empty &= ~is_filled.fill_null(False).to_numpy()
+    return empty
 
 
 def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.Series], Mask]:
     """Read stray quotes and uneven trailing separators, and name the line of a ragged row."""
-    width = len(dialect.names)
+    width, n_named, blank = len(dialect.header.names), dialect.header.n_named, []
     first_line = stretch.first_line + dialect.skip_lines
     text = decode(content[end_of_lines(content, dialect.skip_lines) :], first_line=first_line)
     if dialect.separator == "\t":
-        text = _with_stray_quotes_escaped(text, dialect.n_named)
+        text = _with_stray_quotes_escaped(text, n_named)
 
     def evened(line: int, record: list[str]) -> list[str]:
+        blank.append(len(record) < 2 and not "".join(record).strip())
         if len(record) == width:
             return record
-        is_short = len(record) < dialect.n_named and "".join(record).strip()
+        is_short = len(record) < n_named and "".join(record).strip()
         if is_short or "".join(record[width:]).strip():
             raise Invalid(
                 f"In the file, line {line} has {counted(len(record), 'cell')}, but there are "
-                f"{counted(dialect.n_named, 'column')}. Give every row a cell for each column, "
-                f"and put quotes around a cell that holds {dialect.separator!r}."
+                f"{counted(n_named, 'column')}. Give every row a cell for each column, "
+                f"and put quotes around a cell that holds {dialect.separator!r}. If that line "
+                "is not part of the table, set `lines`."
             )
         return (record + [""] * width)[:width]
 
@@ -195,7 +240,7 @@ def _walk(content: bytes, dialect: Dialect, stretch: Stretch) -> tuple[list[pl.S
     while batch := list(islice(rows, max(_BATCH_CELLS // width, 100))):
         for cells, more in zip(columns, zip(*batch, strict=True), strict=True):
             cells.append(pl.Series([cell or None for cell in more], dtype=pl.String))
-    return columns, blank_rows(columns)
+    return columns, np.array(blank, np.bool_)
 
 
 def _with_stray_quotes_escaped(text: str, width: int) -> str:

@@ -1,109 +1,53 @@
-"""How a text file is written: its encoding, separator, header and decimal mark."""
+"""How a text file is written: its separator, header and decimal mark."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from dataclasses import dataclass, replace
 
-import chardet
-
-from leastwise.errors import Invalid, Notice, Unreadable, quote
+from leastwise.errors import Notice, Unreadable
 from leastwise.tables.cells.numerals import looks_like_number, marks_shown, may_group_by_points
 from leastwise.tables.cells.text_column import Spelling
-from leastwise.tables.formats.bounds import find_header
+from leastwise.tables.formats.bounds import COMMENT, MOST_NOTES, Header, find_header, skipped_lines
+from leastwise.tables.formats.encoding import decode
 from leastwise.tables.limits import HEAD_ROWS
 from leastwise.tables.options import DecimalMark, ReadOptions
 
-EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
-
-_LEGACY_ENCODINGS = ("cp1252", "gb18030")
-# Given more to choose from, chardet takes a table's few accented letters for another code page.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *_LEGACY_ENCODINGS,
-)
-_CLAIMED_FOR_ANY_TEXT = ("ascii", "iso8859-1")  # by clients, as UTF-8 is too
 _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to be inside cells
 _WORD = re.compile(r'"[^"]*"|\S+')
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
+_TWO_NUMBERS = re.compile(r"(?:^|\t) *[-+\d.]+ +[-+\d.]+(?:\s|$)", re.MULTILINE)
+# All the comments at the top but the last three, among which may be the header.
+_COMMENT_LINE = rf"(?:(?:{'|'.join(COMMENT)}).*|\r?)\n"
+_EARLY_COMMENTS = re.compile(rf"(?:{_COMMENT_LINE}(?=(?:{_COMMENT_LINE}){{3}}))*+".encode())
 
 
 @dataclass(frozen=True)
 class Dialect:
-    separator: str
-    names: list[str]
-    n_named: int  # a row may lack the columns past these
-    skip_lines: int  # titles and the header
+    separator: str  # a space stands for any run of spaces and tabs
+    header: Header
+    skip_lines: int  # titles, the header and its labels
     numeric: tuple[bool, ...]  # for each cell of a row, whether the first rows hold plain numbers
     spelling: Spelling
-
-
-def encoding_of(content: bytes, options: ReadOptions, charset: str | None = None) -> str:
-    """`charset` is what the client claims. It stands in for a guess, but never for Unicode."""
-    detect = partial(chardet.detect, max_bytes=EVIDENCE_BYTES, include_encodings=_ENCODINGS)
-    found = options.encoding or detect(content)["encoding"]
-    if found is None:
-        raise Unreadable("The file is not text. Set `format` to what it is, or save it as CSV.")
-    if (name := _codec(found)) is None:
-        raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.")
-    if charset and not options.encoding and name in _LEGACY_ENCODINGS:
-        claimed = _codec(charset)
-        if claimed and not claimed.startswith("utf") and claimed not in _CLAIMED_FOR_ANY_TEXT:
-            return claimed
-    return name
-
-
-def _codec(label: str) -> str | None:
-    """Python's name for a text encoding, or None if it has no such thing."""
-    try:
-        "".encode(label)
-    except (LookupError, ValueError):
-        return None
-    return codecs.lookup(label).name
-
-
-def encoding_notices(encoding: str, options: ReadOptions) -> list[Notice]:
-    """Outside Unicode, the bytes do not prove their encoding, so say which one was taken."""
-    if options.encoding or encoding not in _LEGACY_ENCODINGS:
-        return []
-    message = f"The file was read as {encoding}. If names or levels look wrong, set `encoding`."
-    return [Notice(code="encoding", message=message)]
-
-
-def as_utf8(content: bytes, encoding: str) -> bytes:
-    if encoding not in ("ascii", "utf-8"):
-        content = decode(content, encoding).encode()
-    return content.removeprefix(codecs.BOM_UTF8)
-
-
-def decode(content: bytes, encoding: str = "utf-8", first_line: int = 1) -> str:
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = first_line + content.count(b"\n", 0, error.start)
-        raise Unreadable(
-            f"Line {line} is not {encoding} text. Set `encoding` to the file's own, "
-            "such as cp1252, or save it as UTF-8."
-        ) from None
+    notices: list[Notice]
 
 
 def records(
     text: str, separator: str, first_line: int = 1, strict: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record with the line that it starts on, read as leniently as a spreadsheet would."""
-    if '" ' in text and separator != " ":
+    if separator == " ":
+        text = text.replace("\t", " ")
+    elif '" ' in text:
         text = re.sub(rf'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text)
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = first_line
     try:
         for record in reader:
-            yield line, record
+            yield line, record[:-1] if separator == " " and record[-1:] == [""] else record
             line = first_line + reader.line_num
     except csv.Error:
         raise Unreadable(
@@ -114,26 +58,46 @@ def records(
 
 def sniff(content: bytes, options: ReadOptions) -> Dialect:
     """The dialect of UTF-8 text, from its first lines."""
-    text = decode(content[: end_of_lines(content, HEAD_ROWS)])
+    n_above = (options.line_span[0] or 1) - 1
+    top = start = end_of_lines(content, n_above)
+    if not options.line_span[0] and (early := _EARLY_COMMENTS.match(content)):
+        start = early.end()
+    comments = decode(content[top:start]).split("\n")[:-1]
+    first_line = n_above + len(comments) + 1
+    text = decode(content[start : end_of_lines(content, HEAD_ROWS, start)], first_line=first_line)
+    if not _starts_plainly(text):
+        text = decode(
+            content[start : end_of_lines(content, MOST_NOTES, start)], "utf-8", first_line
+        )
     named = {"tab": "\t", "space": " "}.get(options.separator or "", options.separator)
     separator = named or _separator(text, options)
-    numbered = list(islice(records(text, separator, strict=False), HEAD_ROWS))
+    numbered = [(line, [comment]) for line, comment in enumerate(comments, 1)]
+    numbered += records(text, separator, first_line, strict=False)
     head, lines = [record for _, record in numbered], [line for line, _ in numbered]
     # With commas, the further cell may be a decimal comma's, unless the names count the rows.
     if _has_row_names(text, head) and (separator != "," or head[1][0].isdecimal()):
         head[0].insert(0, "")
-    header = find_header(head, lines, options.columns)
-    body = [record for record in head[header.first_data :] if record]
+    header = find_header(head, lines, options)
+    body = [record for record in head[header.first_data :] if record][:HEAD_ROWS]
     spelling = _spelling(body, separator, options)
     # Rows may end in separators that the header lacks, or the other way round.
     width = max(header.n_named, *map(len, body[:1] or [header.names]))
-    names, numeric = header.names[:width], [False] * width
+    header, numeric = replace(header, names=header.names[:width]), [False] * width
     if spelling.is_point:
         whole_rows = (record for record in body if len(record) == width)
         for index, cells in enumerate(zip(*whole_rows, strict=True)):
             numeric[index] = _is_plain(cells)
-    skip_lines = [*lines, text.count("\n") + 1 + (not text.endswith("\n"))][header.first_data] - 1
-    return Dialect(separator, names, header.n_named, skip_lines, tuple(numeric), spelling)
+    end = first_line + text.count("\n") + (not text.endswith("\n"))
+    skip_lines = [*lines, end][header.first_data] - 1
+    first = " ".join(head[lines.index(header.skipped[0])]).strip() if header.skipped else ""
+    notices = skipped_lines(header.skipped, first, "above")
+    return Dialect(separator, header, skip_lines, tuple(numeric), spelling, notices)
+
+
+def _starts_plainly(text: str) -> bool:
+    """Whether the first line has cells from end to end, as the last does, and so is no title."""
+    first, last = text.partition("\n")[0].rstrip("\r"), text.rstrip().rpartition("\n")[2]
+    return any(0 < first.count(s) <= last.count(s) and first[-1] != s for s in _SEPARATORS)
 
 
 def _has_row_names(text: str, head: list[list[str]]) -> bool:
@@ -146,10 +110,11 @@ def _has_row_names(text: str, head: list[list[str]]) -> bool:
     return is_one_wider and len(first_cells) == len(rows)
 
 
-def end_of_lines(content: bytes, n_lines: int) -> int:
-    end = 0
+def end_of_lines(content: bytes, n_lines: int, end: int = 0) -> int:
+    """Where the next `n_lines` end, counted from `end`."""
     for _ in range(n_lines):
-        end = content.find(b"\n", end) + 1 or len(content)
+        if not (end := content.find(b"\n", end) + 1):
+            return len(content)
     return end
 
 
@@ -162,25 +127,47 @@ def _is_plain(cells: tuple[str, ...]) -> bool:
 
 def _separator(text: str, options: ReadOptions) -> str:
     """The separator that splits the most lines into the same number of cells."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    plain = [line for line in lines if not line.startswith(COMMENT)] or lines
+    first, *rest = plain or [""]
+    text = "\n".join(plain)
     present = [separator for separator in _SEPARATORS if separator in text]
-    first, *rest = text.strip().splitlines() or [""]
     has_one_name = present == [","] and len(options.columns or "x") == 1 and "," not in first
     if has_one_name and all(_DECIMAL_COMMA_LINE.fullmatch(line.strip()) for line in rest):
         return ";"  # one column, with decimal commas
-    if len(present) == 1 and present[0] in first:
-        return present[0]
+    spaces_too = "\t" in present and _TWO_NUMBERS.search(text) is not None  # in one cell
+    if len(present) == 1 and not spaces_too:
+        counts = {line.count(present[0]) for line in plain}
+        if 0 not in counts and (len(counts) == 1 or present != ["\t"]):
+            return present[0]
 
     def agreeing(separator: str) -> int:
         widths = Counter(len(row) for _, row in records(text, separator, strict=False))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    best = max(present, key=agreeing, default=",")
-    if agreeing(best) > 1 or best in first:
-        return best
-    header, *rows = (_WORD.findall(line) for line in [first, *filter(str.strip, rest)])
-    width = len(header) + _has_row_names(text, [header, *rows])
-    is_spaced = rows and all(len(row) == width > 1 for row in rows)
-    return " " if is_spaced and all(any(map(looks_like_number, row)) for row in rows) else ","
+    scores = {separator: agreeing(separator) for separator in present}
+    best = max(scores, key=scores.__getitem__, default=",")
+    bar = scores.get(best, 0) - (best == "\t" and spaces_too)
+    if bar < len(plain) and _n_spaced(lines, options) > bar:
+        return " "
+    return best if scores.get(best, 0) > 1 or best in first else ","
+
+
+def _n_spaced(lines: list[str], options: ReadOptions) -> int:
+    """How many lines spaces split into a header and rows with numbers. 0 if most are left over."""
+    rows = [_WORD.findall(line.lstrip("".join(COMMENT))) for line in lines]
+    has_number = [any(map(looks_like_number, row)) for row in rows]
+    widths = Counter(len(row) for row, is_so in zip(rows, has_number, strict=True) if is_so)
+    width, count = (widths.most_common(1) or [(0, 0)])[0]
+    named = width - _has_row_names("\n".join(lines), rows)
+    headers = [n for n, row in enumerate(rows) if len(row) == named and not has_number[n]]
+    if (
+        width > 1
+        and headers
+        and 2 * count >= len(rows) - 1 - min(headers[-1], has_number.index(True))
+    ):
+        return count + 1
+    return count if width > 1 and (count == len(rows) or len(options.columns or ()) == width) else 0
 
 
 def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Spelling:
@@ -192,4 +179,9 @@ def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Sp
     doubted = "," in marks or (not marks and separator != "," and may_group_by_points(cells))
     usually_point = separator != ";" and not doubted
     commas_separate = separator == "," and any(len(record) > 1 for record in body)
-    return Spelling(options.decimal, options.date_order, shown, usually_point, commas_separate)
+    return replace(
+        Spelling.of(options),
+        shown_decimal=shown,
+        usually_point=usually_point,
+        commas_separate=commas_separate,
+    )

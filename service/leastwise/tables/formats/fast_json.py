@@ -44,7 +44,7 @@ def parse_numeric_body(content: bytes) -> dict[str, Any] | None:
                 body[key] = {name: _column(cells) for name, cells in _members(value).items()}
             else:
                 body[key] = _column(value) if key in ("y", "weights") else _plain(value)
-        if "columns" in body and may_blur_ids(body["X"]):
+        if "X" in body and may_blur_ids(body["X"]):
             return None
         # A buffer flattens any nesting, which only a count of the brackets then shows.
         return body if _brackets(body) == count_byte(content, "[") else None

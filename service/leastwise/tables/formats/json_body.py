@@ -56,8 +56,8 @@ class JsonBody:
             table.extras = list(extras)
         else:
             table = ListTable(self.data)
-        if options.decimal or options.date_order:
-            table.spelling = Spelling(options.decimal, options.date_order)
+        if options.decimal or options.date_order or options.gaps:
+            table.spelling = Spelling.of(options)
         return table
 
 

@@ -5,7 +5,6 @@ from itertools import islice
 from leastwise.errors import Invalid, Unreadable
 from leastwise.tables.array_tables import ListTable
 from leastwise.tables.cells.text_column import Spelling
-from leastwise.tables.formats.dialect import as_utf8, encoding_of
 from leastwise.tables.formats.json_tables import check_json_size, named_columns, parse_json
 from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
@@ -20,7 +19,6 @@ class _FileTable(ListTable):
 
 def read_json_file(content: bytes, format: str, options: ReadOptions, limits: Limits) -> ListTable:
     """Either kind, whatever `format` says, since each is often saved under the other's name."""
-    content = as_utf8(content, encoding_of(content, options))
     check_json_size(content, limits.max_cells)
     lines = None
     try:
@@ -38,7 +36,7 @@ def read_json_file(content: bytes, format: str, options: ReadOptions, limits: Li
         elif len(nested) < len(data):
             data = [data]  # JSON Lines of one line
     table = _FileTable(named_columns(data, limits.max_cells))
-    table.lines, table.spelling = lines, Spelling(options.decimal, options.date_order)
+    table.lines, table.spelling = lines, Spelling.of(options)
     return table
 
 

@@ -16,8 +16,8 @@ from leastwise.tables.array_tables import (
     ListTable,
     MatrixTable,
     check_extras,
+    has_long_ids,
     matrix_names,
-    may_blur_ids,
 )
 from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_cells, check_width, count_byte
@@ -26,6 +26,9 @@ from leastwise.tables.series_table import SeriesTable
 
 _CELL_TYPES = NUMBER_TYPES | {str}
 _NESTED = (dict, list)
+# Each digit becomes 0, and whatever may stand before a whole number becomes a space.
+_DIGITS = bytes.maketrans(b"123456789[,:-\n\t", b"000000000      ")
+_PAST_64_BITS = b" " + b"0" * 20
 
 
 def parse_json(content: bytes, first_line: int = 1) -> Any:
@@ -39,10 +42,17 @@ def parse_json(content: bytes, first_line: int = 1) -> Any:
             f"The JSON is not valid at line {first_line + error.lineno - 1}, "
             f"column {error.colno}: {error.msg}. {advice}"
         ) from None
-    if not _kept_every_key(content, parsed):
+    if not _kept_every_key(content, parsed) or _has_long_integers(content):
         with suppress(RecursionError):  # nothing so deep is a table or an option
-            json.loads(content, object_pairs_hook=_object_with_one_value_a_key)
+            return json.loads(content, object_pairs_hook=_object_with_one_value_a_key)
     return parsed
+
+
+def _has_long_integers(content: bytes) -> bool:
+    """orjson rounds those past 64 bits. A column of them shows in samples of a large body."""
+    if (step := len(content) >> 8) > 1024:
+        content = b".".join(content[at : at + 1024] for at in range(0, len(content), step))
+    return _PAST_64_BITS in content.translate(_DIGITS)
 
 
 def _kept_every_key(content: bytes, parsed: Any) -> bool:
@@ -102,7 +112,7 @@ def matrix_table(
     table: SeriesTable
     if isinstance(cells, list) and NUMBER_TYPES.issuperset(map(type, cells)):
         floats = np.asarray(cells, np.float64)
-        cells = cells if names and may_blur_ids(floats) else floats
+        cells = cells if has_long_ids(cells, floats) else floats
     if isinstance(cells, np.ndarray):
         table = MatrixTable(cells.reshape(n_rows, width), names, extras)
     else:

@@ -1,128 +1,193 @@
-"""One sheet of an xlsx workbook."""
+"""One sheet of a workbook: xlsx, xlsb, xls or ods."""
 
 import io
-import logging
-import re
 import zipfile
-from functools import cache
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
-import fastexcel
 import polars as pl
 
-from leastwise.errors import Invalid, quote, quote_all
-from leastwise.tables.cells.numerals import beyond_doubt
+from leastwise.errors import Invalid, Notice, UnsupportedFormat, quote, quote_all
+from leastwise.tables.array_tables import series_of, text_of
+from leastwise.tables.cells.dates import clock
 from leastwise.tables.cells.text_column import Spelling
-from leastwise.tables.formats.bounds import blank_rows, data_rows, find_header
+from leastwise.tables.formats.bounds import (
+    COMMENT,
+    MOST_NOTES,
+    count_notes,
+    filled,
+    find_header,
+    is_value,
+    skipped_lines,
+)
 from leastwise.tables.frame_table import FrameTable, no_rows
 from leastwise.tables.limits import HEAD_ROWS, Limits, reading
 from leastwise.tables.names import folded
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.series_table import whole_if_possible
 
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^>/]*>""")
-_BOOLEAN_CELL = re.compile(rb""" t=["']b["']""")
-_CHUNK_BYTES = 1 << 22
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
 
-logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
+Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column)
+
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_DAY_ZERO = date(1899, 12, 31)  # a cell that shows only a time is a moment of this day
 
 
 def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> FrameTable:
-    with reading("an xlsx workbook"):
-        has_booleans = _survey(content, limits)
-        book = fastexcel.read_excel(content)
-        sheet = _choose_sheet(book, options.sheet)
-        top = book.load_sheet(
-            sheet, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
-        )
-        head = [[cell or "" for cell in row] for row in pl.DataFrame(top).rows()]
-        header = find_header(head, range(1, len(head) + 1), options.columns)
-        if header.first_data >= top.total_height:
-            raise no_rows()
-        columns = _load_columns(book, sheet, header.first_data, has_booleans)[: len(header.names)]
-    rows, notices = data_rows(columns, blank_rows(columns))
+    import python_calamine as calamine  # only a worker that meets a workbook needs it
 
-    def locate(row: int) -> str:
-        line = header.first_data + 1 + (row if rows is None else rows[row])
-        return f"line {line} of sheet {quote(sheet)} (row {row})"
-
-    kept = [cells if rows is None else cells.gather(rows) for cells in columns]
-    table = FrameTable(header.names, kept, Spelling(options.decimal, options.date_order), locate)
-    table.notices = notices
-    if others := [name for name in book.sheet_names if name != sheet]:
-        table.hint = f" That is sheet {quote(sheet)}; `sheet` can choose {quote_all(others)}."
+    with reading("a workbook"):
+        is_ods = _check_archive(content, limits)
+        try:
+            book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        except calamine.PasswordError:
+            raise UnsupportedFormat("The workbook has a password. Save it without one.") from None
+        sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        names = [sheet.name for sheet in sheets]
+        visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+        best, best_rank = None, -1
+        for name in [_named(names, options.sheet)] if options.sheet else visible or names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            limits.check_cells((sheet.height - 1) * sheet.width)
+            if (rank := _likeness_to_a_table(sheet, options)) > best_rank:
+                best, best_rank = sheet, rank
+            if rank == 2:
+                break
+        if best is None:
+            raise Invalid("The workbook has no sheet of cells.")
+        merged = list(_merged_in_ods(content, best.name)) if is_ods else best.merged_cell_ranges
+    others = [name for name in names if name != best.name]
+    choice = f"Sheet {quote(best.name)} was read; `sheet` can choose {quote_all(others)}."
+    try:
+        table = _read_sheet(best, merged, options)
+    except Invalid as error:
+        raise Invalid(f"{error} {choice}" if others else str(error)) from None
+    table.sheets = names
+    if others and not options.sheet:
+        table.notices = [Notice(code="sheet", message=choice), *table.notices]
     return table
 
 
-def _survey(content: bytes, limits: Limits) -> bool:
-    """Check the size of every sheet, and tell whether any cell is a boolean.
-
-    A sheet is loaded as a full rectangle, so two far corners are enough to exhaust memory.
-    """
-    has_booleans = False
+def _check_archive(content: bytes, limits: Limits) -> bool:
+    """Refuse a zip archive that is too large or is no workbook, and tell whether it is ods."""
+    if not content.startswith(b"PK"):
+        return False
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            if "worksheets/" not in name:
-                continue
-            height, width, chunk = 1, 0, b""
-            with archive.open(name) as sheet:
-                while more := sheet.read(_CHUNK_BYTES):
-                    chunk = chunk[-200:] + more
-                    has_booleans |= bool(_BOOLEAN_CELL.search(chunk))
-                    if cells := _FILLED_CELL.findall(chunk):
-                        height = max(height, *map(int, {row for _, row in cells}))
-                        width = max(width, *map(_column_number, {column for column, _ in cells}))
-            limits.check_cells((height - 1) * width)
-    return has_booleans
+        if not {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+            raise UnsupportedFormat("The file is a zip archive. Send the table that is in it.")
+        return "content.xml" in archive.namelist()
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
-def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> str:
-    names = book.sheet_names
-    if wanted is None:
-        return names[0]
+def _named(names: list[str], wanted: str) -> str:
     by_number = {str(number): name for number, name in enumerate(names, 1)}
     if chosen := (by_number | {folded(name): name for name in names}).get(folded(wanted)):
         return chosen
     raise Invalid(f"There is no sheet {quote(wanted)}. Set `sheet` to one of {quote_all(names)}.")
 
 
-def _load_columns(
-    book: fastexcel.ExcelReader, sheet: str, skip_rows: int, has_booleans: bool
-) -> list[pl.Series]:
-    """Typed columns, and text for those that hold more than one kind of cell."""
-
-    @cache
-    def load(dtypes: fastexcel.DType | None) -> list[pl.Series]:
-        loaded = book.load_sheet(
-            sheet, header_row=None, skip_rows=skip_rows, schema_sample_rows=None, dtypes=dtypes
-        )
-        return pl.DataFrame(loaded).get_columns()
-
-    def as_saved(index: int, cells: pl.Series) -> pl.Series:
-        if cells.dtype.is_numeric() and (has_booleans or cells.has_nulls()):
-            # Among numbers, fastexcel turns TRUE into 1, and a word such as "None" into null.
-            text = load("string")[index]
-            is_number = text.cast(pl.Float64, strict=False).is_not_null()
-            if text.count() > is_number.sum():
-                return _with_exact_numbers(text, cells, is_number)
-        elif cells.dtype == pl.String and (shown := cells.cast(pl.Float64, strict=False)).count():
-            # Text such as "1.234" reads as a float too, but only a real number as a boolean.
-            is_number = shown.is_not_null() & load("boolean")[index].is_not_null()
-            return _with_exact_numbers(cells, load("float")[index], is_number)
-        return whole_if_possible(cells)
-
-    try:
-        columns = load(None)
-    except fastexcel.CalamineCellError:  # it can find no type for #NAME?
-        columns = load("string")
-    return [as_saved(index, cells) for index, cells in enumerate(columns)]
+def _likeness_to_a_table(sheet: "CalamineSheet", options: ReadOptions) -> int:
+    """2 for rows of values, 1 for rows of words, as a cover sheet has too, and 0 for no rows."""
+    n_rows = n_with_values = 0
+    for row in map(_as_text, sheet.to_python(nrows=MOST_NOTES, empty_as_none=True)):
+        n_rows += filled(row) > 0
+        # A table to predict from may be all categories.
+        n_with_values += any(map(is_value, row)) or (options.keeps_every_row and filled(row) > 1)
+        if n_with_values > 1:
+            return 2
+    return 0 if n_rows < 2 else 2 if n_with_values == n_rows - 1 else 1
 
 
-def _with_exact_numbers(text: pl.Series, numbers: pl.Series, is_number: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds a number to nine decimals."""
-    exact = numbers.filter(is_number).cast(pl.String).str.strip_suffix(".0")
-    return text.clone().scatter(is_number.arg_true(), list(map(beyond_doubt, exact)))
+def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOptions) -> FrameTable:
+    top, left = sheet.start or (0, 0)
+    first, last = options.line_span
+    rows = sheet.to_python(empty_as_none=True)[: last and max(last - top, 0)]
+    del rows[: max((first or 0) - 1 - top, 0)]
+    while rows and not filled(_as_text(rows[-1])):
+        rows.pop()
+    top = max(top, (first or 0) - 1)  # the lines above `rows`
+    is_plain = rows and None not in rows[0] and not str(rows[0][0]).startswith(COMMENT)
+    head = list(map(_as_text, rows[: HEAD_ROWS if is_plain else MOST_NOTES]))
+    header = find_header(head, range(top + 1, top + len(head) + 1), options)
+    above = " ".join(head[header.skipped[0] - top - 1]).strip() if header.skipped else ""
+    rows, top = rows[header.first_data :], top + header.first_data
+    end = len(rows) - count_notes(map(_as_text, reversed(rows)), header, options)
+    notes = {top + 1 + end + n: _as_text(row) for n, row in enumerate(rows[end:])}
+    notes = {line: row for line, row in notes.items() if filled(row)}
+    below = " ".join(next(iter(notes.values()), ())).strip()
+    columns = [[row[index] for row in rows[:end]] for index in range(len(header.names))]
+    for (row, column), (last_row, last_column) in merged:
+        if top <= row < top + end and 0 <= column - left < len(columns):
+            start, stop = row - top, min(last_row + 1 - top, end)
+            for cells in columns[column - left : last_column + 1 - left]:
+                cells[start:stop] = [columns[column - left][start]] * (stop - start)
+    name = quote(sheet.name)
+    table = FrameTable(
+        header.names,
+        list(map(_typed, columns)),
+        Spelling.of(options),
+        lambda row: f"line {top + 1 + row} of sheet {name} (row {row})",
+    )
+    if not table.n_rows and not options.keeps_every_row:
+        raise no_rows()
+    table.has_lines = True
+    table.notices = [
+        *skipped_lines(header.skipped, above, "above"),
+        *skipped_lines(list(notes), below, "below"),
+    ]
+    return table
+
+
+def _merged_in_ods(content: bytes, sheet: str) -> Iterator[Range]:
+    """calamine reads the merged cells of every other format."""
+    xml = zipfile.Path(io.BytesIO(content), "content.xml").read_bytes()
+    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"-spanned=" in xml else ()
+    top = 0
+    for row in (
+        r for t in tables if t.get(f"{_ODS}name") == sheet for r in t.iter(f"{_ODS}table-row")
+    ):
+        left = 0
+        for cell in row:
+            height, width, repeats = (
+                int(cell.get(f"{_ODS}number-{what}", 1))
+                for what in ("rows-spanned", "columns-spanned", "columns-repeated")
+            )
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += repeats
+        top += int(row.get(f"{_ODS}number-rows-repeated", 1))
+
+
+def _as_text(row: Sequence[Any]) -> list[str]:
+    return ["" if cell is None else _shown(cell) for cell in row]
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        return clock(cell)
+    text = text_of(cell) or ""
+    return text.removesuffix(".0") if isinstance(cell, float) else text
+
+
+def _typed(cells: list[Any]) -> pl.Series:
+    """One type for the whole column: text, if its cells are of several kinds."""
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {int, float}:
+        return whole_if_possible(pl.Series(cells, dtype=pl.Float64))
+    if types in ({date}, {datetime}, {timedelta}):
+        return pl.Series(cells)
+    if types <= {date, datetime, time}:
+        return pl.Series([cell and _moment(cell) for cell in cells], dtype=pl.Datetime)
+    if types in ({str}, {bool}):
+        return series_of(cells)
+    return pl.Series([None if cell is None else _shown(cell) for cell in cells], dtype=pl.String)
+
+
+def _moment(cell: date | time) -> datetime:
+    if isinstance(cell, time):
+        return datetime.combine(_DAY_ZERO, cell)
+    return cell if isinstance(cell, datetime) else datetime.combine(cell, time())

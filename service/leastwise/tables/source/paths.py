@@ -1,18 +1,21 @@
 """Which files a `source` names. The search never steps outside the root, so reveals nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from os.path import realpath
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
-from leastwise.tables.formats.footers import PARQUET
+from leastwise.tables.formats.columnar import PARQUET
 from leastwise.tables.read import format_by_name
 
 SOURCE_FORMATS = ("parquet", "csv", "tsv")
 
 _HIDDEN = (".", "_")  # such as Spark's `_SUCCESS` and `.crc` files
+# These keep deleted and replaced rows in files that only their own log tells from the others.
+_VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 def find_files(root: Path, pattern: str, any_name: bool) -> tuple[dict[str, Path], list[Notice]]:
@@ -43,12 +46,33 @@ def find_files(root: Path, pattern: str, any_name: bool) -> tuple[dict[str, Path
         raise Invalid(
             f"`source` {quote(pattern)} matches no Parquet or CSV file under the source folder."
         )
+    _refuse_versioned(root, names)
     message = (
         f"Skipped {counted(len(skipped), 'file')} as empty, or not named as Parquet or CSV: "
         f"{quote_all(skipped)}. A glob with `format` reads files of any name."
     )
     notices = [Notice(code="skipped_files", message=message)] if skipped else []
     return {name: path for path, name in names.items()}, notices
+
+
+def _refuse_versioned(root: Path, files: Iterable[Path]) -> None:
+    for folder in {up for path in files for up in path.parents if up.is_relative_to(root)}:
+        for sign, kind in _VERSIONED.items():
+            if any(folder.glob(sign)):
+                raise Invalid(
+                    f"{quote(folder.relative_to(root))} is a table of {kind}, whose files hold "
+                    "deleted rows too. Export its current rows to a plain Parquet folder."
+                )
+
+
+def partitions(name: str) -> dict[str, str | None]:
+    """The columns that Hive's folder names hold, as in `sales/year=2024/part-0.parquet`."""
+    pairs = (folder.partition("=") for folder in PurePosixPath(name).parent.parts)
+    return {
+        unquote(key): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+        for key, sign, value in pairs
+        if key and sign
+    }
 
 
 def format_of_file(path: Path) -> str | None:
@@ -70,7 +94,9 @@ def _matches(root: Path, folder: Path, part: str) -> Iterator[Path]:
         return
     if part == "**":
         yield folder
-    for path in folder.iterdir():
+    paths = list(folder.iterdir())
+    # sales[1].csv is a name, if a file has it, and otherwise a pattern.
+    for path in [path for path in paths if path.name == part and "*" not in part] or paths:
         is_shown = not path.name.startswith(_HIDDEN)
         if part == "**":
             if is_shown and not path.is_symlink():

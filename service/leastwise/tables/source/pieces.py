@@ -3,30 +3,24 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
+import polars as pl
 
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, LeastwiseError, Notice, Unreadable, quote, quote_all
-from leastwise.tables.formats.columnar import scan_parquet, table_of
+from leastwise.tables.formats.columnar import parquet_rows, parquet_shape, table_of
 from leastwise.tables.formats.delimited import Stretch, read_records, with_newlines
-from leastwise.tables.formats.dialect import (
-    EVIDENCE_BYTES,
-    Dialect,
-    as_utf8,
-    encoding_notices,
-    encoding_of,
-    sniff,
-)
-from leastwise.tables.formats.footers import parquet_batches
+from leastwise.tables.formats.dialect import Dialect, end_of_lines, sniff
+from leastwise.tables.formats.encoding import EVIDENCE_BYTES, as_utf8, encoding_notices, encoding_of
+from leastwise.tables.formats.sums import without_sums
 from leastwise.tables.frame_table import FrameTable, no_rows
 from leastwise.tables.limits import count_byte, reading
-from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import GZIP
-from leastwise.tables.source.paths import SOURCE_FORMATS, find_files, format_of_file
+from leastwise.tables.source.paths import SOURCE_FORMATS, find_files, format_of_file, partitions
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 1 << 25  # of text
@@ -41,6 +35,7 @@ class _Text:
     encoding: str
     first_line: int
     ends_file: bool
+    rows: slice | None = None  # where a row of sums is left out
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,7 @@ class Piece:
 
     path: Path
     name: str  # under the source folder; messages never show `path`
+    stamp: tuple[int, int]  # the file's size and its time of change, in nanoseconds
     options: ReadOptions
     start: int
     stop: int
@@ -59,49 +55,73 @@ class Piece:
 
     def read(self) -> FrameTable:
         table = self._load()
+        if self.text and self.text.rows:
+            table = table.part(self.text.rows)
         if table.n_rows != self.n_rows:
-            raise Invalid(f"{quote(self.name)} changed while it was being read. Try again.")
+            raise self._changed()
+        for name, value in partitions(self.name).items():
+            table.add(name, pl.repeat(value, self.n_rows, dtype=pl.String, eager=True))
         table.notices = self.notices
         return table
 
     def _load(self) -> FrameTable:
+        try:
+            with _reading_file(self.name):
+                return self._parse()
+        finally:  # after reading, so that no change slips in between
+            if _stamp(self.path) != self.stamp:
+                raise self._changed()
+
+    def _parse(self) -> FrameTable:
         file = f"file {quote(self.name)}, "
-        with _reading_file(self.name):
-            if self.text is None:
-                frame = scan_parquet(self.path).slice(self.start, self.n_rows).collect()
-                return table_of(frame, self.options, lambda row: f"{file}row {self.start + row}")
-            with self.path.open("rb") as opened:
-                opened.seek(self.start)
-                content = opened.read(self.stop - self.start)
-            content = with_newlines(as_utf8(content, self.text.encoding))
-            stretch = Stretch(self.text.first_line, self.first_row, self.text.ends_file, file)
-            return read_records(content, self.text.dialect, stretch)
+        if self.text is None:
+            frame = parquet_rows(self.path, self.start, self.n_rows)
+            return table_of(frame, self.options, lambda row: f"{file}row {self.start + row}")
+        with self.path.open("rb") as opened:
+            opened.seek(self.start)
+            content = opened.read(self.stop - self.start)
+        content = with_newlines(as_utf8(content, self.text.encoding))
+        stretch = Stretch(self.text.first_line, self.first_row, self.text.ends_file, file)
+        return read_records(content, self.text.dialect, self.options, stretch)
+
+    def _changed(self) -> Invalid:
+        return Invalid(f"{quote(self.name)} changed while it was being read. Try again.")
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return -1, -1
+    return status.st_size, status.st_mtime_ns
 
 
 def open_source(root: Path, pattern: str, options: ReadOptions) -> list[Piece]:
     """The pieces of the files that `pattern` names. Text files are read once, to count rows."""
     with reading("a source folder"):
         files, notices = find_files(root, pattern, any_name=options.format is not None)
-    pieces: list[Piece] = []
+    pieces: list[tuple[Piece, list[Piece]]] = []  # each with all those of its file
     columns: dict[str, set[str]] = {}
     for name, path in files.items():
+        whole = Piece(path, name, _stamp(path), options, 0, 0, 0)
         with _reading_file(name), path.open("rb") as file:
             format = options.format or format_of_file(path) or "csv"
             if format not in SOURCE_FORMATS or file.read(len(GZIP)) == GZIP:
                 raise Invalid("A source is Parquet or uncompressed CSV. Convert or upload it.")
-            cut = _cut_parquet if format == "parquet" else _cut_text
-            names, more = cut(file, Piece(path, name, options, 0, 0, 0))
-        columns[name] = set(names)
+            names, more = _cut_parquet(whole) if format == "parquet" else _cut_text(file, whole)
+        columns[name] = {*names, *partitions(name)}
         _refuse_other_columns(next(iter(columns)), name, columns)
-        pieces += more
+        pieces += [(piece, more) for piece in more]
     counted_pieces, first_row = [], 0
-    for piece in in_parallel(_with_row_count, pieces):
+    for piece in in_parallel(lambda pair: _with_row_count(*pair), pieces):
         notices += piece.notices
         if piece.n_rows:
             counted_pieces.append(replace(piece, first_row=first_row, notices=notices))
             first_row, notices = first_row + piece.n_rows, []
     if not counted_pieces:
         raise no_rows()
+    last = counted_pieces[-1]  # it speaks for the pieces after it, which had no rows
+    counted_pieces[-1] = replace(last, notices=[*last.notices, *notices])
     return counted_pieces
 
 
@@ -122,55 +142,65 @@ def _refuse_other_columns(first: str, name: str, columns: dict[str, set[str]]) -
         )
 
 
-def _with_row_count(piece: Piece) -> Piece:
+def _with_row_count(piece: Piece, of_file: list[Piece]) -> Piece:
     if piece.text is None:
         return piece
-    table = piece._load()
-    guessed = encoding_notices(piece.text.encoding, piece.options) if piece.start == 0 else []
+
+    def others() -> Iterator[FrameTable]:
+        return (other._load() for other in of_file if other is not piece)
+
+    table, may_skip = piece._load(), not piece.options.keeps_every_row
+    is_first, is_last = may_skip and piece is of_file[0], may_skip and piece is of_file[-1]
+    rows, sums = without_sums(table, is_first, is_last, others)
     notices = [
         notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
-        for notice in (*guessed, *table.notices)
+        for notice in (*piece.notices, *table.notices)
     ]
-    return replace(piece, n_rows=table.n_rows, notices=notices)
+    text = replace(piece.text, rows=rows if sums else None)
+    return replace(piece, n_rows=table.n_rows - len(sums), text=text, notices=notices + sums)
 
 
-def _cut_parquet(file: BinaryIO, whole: Piece) -> tuple[list[str], list[Piece]]:
-    """Small row groups are joined, and only one that is too large for a piece is split."""
-    groups = parquet_batches(file)
-    names = header_names(scan_parquet(whole.path).collect_schema())
-    most = max(PIECE_CELLS // len(names), 1)
-    sizes = [0]
-    for group in groups:
-        if sizes[-1] + group.n_rows <= most:
-            sizes[-1] += group.n_rows
-        elif parts := -(-group.n_rows // most):
-            sizes += [(group.n_rows + part) // parts for part in range(parts)]
-    stops = np.cumsum(sizes).tolist()
+def _cut_parquet(whole: Piece) -> tuple[list[str], list[Piece]]:
+    if whole.options.lines:
+        raise Invalid("`lines` is for a text file. Leave it out for parquet.")
+    names, n_rows = parquet_shape(whole.path)
+    count = -(-n_rows // max(PIECE_CELLS // len(names), 1))
+    stops = [n_rows * (index + 1) // count for index in range(count)]
     return names, [
-        replace(whole, start=stop - size, stop=stop, n_rows=size)
-        for stop, size in zip(stops, sizes, strict=True)
+        replace(whole, start=start, stop=stop, n_rows=stop - start)
+        for start, stop in zip([0, *stops], stops, strict=False)
     ]
 
 
 def _cut_text(file: BinaryIO, whole: Piece) -> tuple[list[str], list[Piece]]:
+    options, end = whole.options, whole.stamp[0]
     file.seek(0)
-    head = file.read(EVIDENCE_BYTES) + file.readline(_LONGEST_RECORD)
-    encoding = encoding_of(head, whole.options)
-    file_size = whole.path.stat().st_size
+    if last := options.line_span[1]:
+        end = sum(map(len, islice(file, last)))
+        file.seek(0)
+    head = (file.read(EVIDENCE_BYTES) + file.readline(_LONGEST_RECORD))[:end]
+    encoding = encoding_of(head, options.encoding)
     is_wide = encoding.startswith(("utf-16", "utf-32"))
-    if is_wide and len(head) < file_size:
-        raise Invalid(f"A large file in {encoding} cannot be read in pieces. Save it as UTF-8.")
-    dialect = sniff(with_newlines(as_utf8(head, encoding)), whole.options)
-    cells = max(count_byte(head, "\n"), 1) * len(dialect.names)
+    if is_wide and (len(head) < end or last):
+        raise Invalid(f"A file in {encoding} cannot be read in pieces. Save it as UTF-8.")
+    utf8 = as_utf8(head, encoding)
+    dialect = sniff(with_newlines(utf8), options)
+    cells = max(count_byte(head, "\n"), 1) * len(dialect.header.names)
     step = len(head) if is_wide else min(len(head) * PIECE_CELLS * 3 // (4 * cells), _PIECE_BYTES)
     pieces, first_line = [], 1
+    notices = [] if options.encoding else encoding_notices(encoding, utf8)
+    above = end_of_lines(head, dialect.skip_lines)
     file.seek(0)
-    while (start := file.tell()) < file_size:
-        n_lines = _skip_records(file, step)
-        text = _Text(dialect, encoding, first_line, ends_file=file.tell() >= file_size)
-        pieces.append(replace(whole, start=start, stop=file.tell(), text=text))
-        dialect, first_line = replace(dialect, skip_lines=0), first_line + n_lines
-    return dialect.names, pieces
+    while (start := file.tell()) < end:
+        # The lines above the data stay in the first piece, and those below it in the last.
+        size = step + (above if start == 0 else 0)
+        n_lines = _skip_records(file, size if end - start > 1.25 * size else end - start)
+        text = _Text(dialect, encoding, first_line, ends_file=file.tell() >= end)
+        stop = min(file.tell(), end)
+        pieces.append(replace(whole, start=start, stop=stop, text=text, notices=notices))
+        dialect = replace(dialect, skip_lines=0, notices=[])
+        first_line, notices = first_line + n_lines, []
+    return dialect.header.names, pieces
 
 
 def _skip_records(file: BinaryIO, n_bytes: int) -> int:

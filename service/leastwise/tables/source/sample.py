@@ -10,6 +10,7 @@ import polars as pl
 from leastwise.arrays import Indices
 from leastwise.tables.cells.numerals import without_gaps
 from leastwise.tables.frame_table import FrameTable
+from leastwise.tables.source.paths import partitions
 from leastwise.tables.source.pieces import Piece
 from leastwise.tables.table import Table
 
@@ -39,11 +40,14 @@ class _Sample(FrameTable):
 
 def sample_table(pieces: Sequence[Piece]) -> Table:
     first = pieces[0].read()
-    if len(pieces) == 1:
+    # A folder such as year=2024 that holds all the files tells nothing about their rows.
+    shared = set.intersection(*(set(partitions(piece.name).items()) for piece in pieces))
+    names = [name for name in first.names if name not in dict(shared)]
+    if len(pieces) == 1 and not shared:
         return first
     parts = list(_spread(pieces, first))
     parts += _with_values(pieces, _names_without_values(parts))
-    columns = [_joined([part.columns[name] for part in parts]) for name in first.names]
+    columns = [_joined([part.columns[name] for part in parts]) for name in names]
 
     def locate(row: int) -> str:
         for part in parts:
@@ -52,8 +56,9 @@ def sample_table(pieces: Sequence[Piece]) -> Table:
             row -= len(part.rows)
         raise IndexError(row)
 
-    sample = _Sample(first.names, columns, first.spelling, locate)
+    sample = _Sample(names, columns, first.spelling, locate)
     sample.notices = [notice for piece in pieces for notice in piece.notices]
+    sample.has_lines = first.has_lines
     sample.rows = np.concatenate([part.piece.first_row + part.rows for part in parts])
     return sample
 

@@ -1,0 +1,200 @@
+"""Where a table starts and ends, which is the same in a text file, a sheet and a source."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from leastwise.errors import Invalid
+from leastwise.tables.options import ReadOptions
+from leastwise.tables.source.pieces import open_source
+from leastwise.tables.source.sample import sample_table
+from tests.tables.support import decoded, read, values, workbook
+
+X = list(range(20))
+WANTED = {"x": X, "y": [2 * x + 1 for x in X]}
+BODY = "".join(f"{x},{2 * x + 1}\n" for x in X)
+LINE = "x,y\n" + BODY
+NAMED = "".join(f"shop {x % 3},{x},{2 * x + 1}\n" for x in X)
+
+
+def as_sheet(text):
+    def typed(cell):
+        return int(cell) if cell.isdecimal() else cell or None
+
+    return workbook(one=[list(map(typed, row)) for row in csv.reader(io.StringIO(text))])
+
+
+@pytest.fixture(params=["csv", "sheet", "source"])
+def open_table(request, tmp_path, monkeypatch):
+    def from_source(text, **options):
+        monkeypatch.setattr("leastwise.tables.source.pieces.PIECE_CELLS", 30)
+        (tmp_path / "a.csv").write_text(text)
+        return sample_table(open_source(tmp_path, "a.csv", ReadOptions(**options)))
+
+    def from_sheet(text, **options):
+        return read(as_sheet(text), "xlsx", **options)
+
+    return {"csv": read, "sheet": from_sheet, "source": from_source}[request.param]
+
+
+def messages(table, code):
+    return " ".join(notice.message for notice in table.notices if notice.code == code)
+
+
+SURROUNDED = {
+    "comments": ("# a note, and more\n" * 60 + LINE, "lines 1 to 60 above"),
+    "a long preamble": ("Station report\n" * 120 + "\n" + LINE, "lines 1 to 120 above"),
+    "a commented header": ("# made today\n# x,y\n" + BODY, "line 1 above"),
+    "notes as wide as the table": ("Source,Census\n\n" + LINE, "line 1 above"),
+    "units": ("x,y\ndegC,umol/kg\n" + BODY, "line 2 above"),
+    "one unit": ("x,y\n,kg\n" + BODY, "line 2 above"),
+    "a survey's labels": ('x,y\nHow old?,How tall?\n"{""id"":1}",{b}\n' + BODY, "lines 2 to 3"),
+    "notes below": (LINE + "\nSource: us\nRevised\n", "lines 23 to 24 below"),
+    "a note with a comma": (LINE + "Source: an office, 2024\n", "line 22 below"),
+    "a padded note": (LINE + "* provisional,\n,\n", "line 22 below"),
+    "a note of two lines": (LINE + '\n"See the\nwhole report"\n', "line"),
+}
+
+
+@pytest.mark.parametrize("case", SURROUNDED)
+def test_what_surrounds_a_table_is_skipped_and_reported(open_table, case):
+    text, report = SURROUNDED[case]
+    table = open_table(text)
+    assert decoded(table) == WANTED
+    assert report in messages(table, "skipped_lines")
+
+
+def test_comments_may_be_any_number():
+    assert decoded(read('# a "note\n' * 3000 + LINE.replace(",", ";"))) == WANTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# x y\n" + BODY.replace(",", " "),
+        "% made by a logger, today\n%\n%  x   y\n" + BODY.replace(",", "  "),
+        "x y\n" + BODY.replace(",", " \t", 7).replace(",", "  ").replace("\n", " \n"),
+        "x\ty\n" + BODY.replace(",", "\t\t", 7).replace(",", "\t"),
+        "Readings of 2024, by the hour\n\n  x   y\n" + BODY.replace(",", "   "),
+    ],
+)
+def test_spaces_and_tabs(text):
+    assert decoded(read(text)) == WANTED
+
+
+def test_spaces_beside_a_tab_before_the_last_column():
+    text = 'a  b\tname\n1.5  2\t"x y"\n3    4\t"x y"\n'
+    assert decoded(read(text)) == {"a": [1.5, 3], "b": [2, 4], "name": ["x y"] * 2}
+    assert read("first name\tage\nAnn Lee\t3\nBo Li\t4\n").names == ["first name", "age"]
+
+
+@pytest.mark.parametrize("name", ["#", "# of rooms", "#rooms", "% fat"])
+def test_a_name_may_start_as_a_comment_does(name):
+    table = read(f"{name},y\n{BODY}")
+    assert (table.names, table.n_rows, table.notices) == ([name, "y"], 20, [])
+
+
+def test_a_name_is_found_with_or_without_its_comment_sign():
+    assert read("# x,y\n" + BODY).find("# x") == "x"
+
+
+@pytest.mark.parametrize("n_wider", [3, 30, 600])
+def test_rows_above_a_wider_header_do_not_vanish(open_table, n_wider):
+    text = LINE + "x,y,z\n" + "1,5,0\n" * n_wider
+    with pytest.raises(Invalid, match=r"line 22.*`lines`"):
+        decoded(open_table(text))
+    assert values(open_table(text, lines=":21"), "y") == WANTED["y"]
+    assert open_table(text, lines="22:").n_rows == n_wider
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (LINE + ",\nYearly figures,\nx,y\n100,7\n200,9\n", 23),
+        ("shop,Sales,,Costs,\n,a,b,a,b\n" + "A,1,2,3,4\n" * 9, 2),
+        (",Sales,,Costs,\nshop,a,b,a,b\n" + "A,1,2,3,4\n" * 9, 2),
+        ("sample,400,402\n" + "A,1,2\n" * 9, 1),
+    ],
+    ids=["two tables", "tiers", "tiers with repeats", "numbers as names"],
+)
+def test_what_is_in_doubt_is_refused(open_table, text, line):
+    with pytest.raises(Invalid, match=rf"line {line}\b.*`lines`"):
+        decoded(open_table(text))
+
+
+def test_lines_settles_the_header(open_table):
+    table = open_table("Spectra\nsample,400,402\nA,1,2\nA,3,4\nend\n", lines="2:4")
+    assert (values(table, "402"), list(table.notices)) == ([2, 4], [])
+    assert "line 4" in table.locate(1)
+    assert decoded(open_table("a,b\nc,d\n" + BODY, lines="3:", columns=["x", "y"])) == WANTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{NAMED}{label},190,400\n" for label in ("", "Razem", "Total", "Итого")),
+        f"Suma,190,400\n{NAMED}",
+        f"{NAMED}Ogółem,9.5,400\n\nSource: an office\n",
+        f"{NAMED}Razem,$190,400\n".replace(",1,3\n", ",$1,3\n"),
+    ],
+)
+def test_a_row_of_sums_is_no_observation(open_table, text):
+    table = open_table("shop,x,y\n" + text)
+    assert values(table, "y") == WANTED["y"]
+    assert "is the sum" in messages(table, "total_row")
+
+
+def test_sums_need_no_column_of_labels(open_table):
+    assert decoded(open_table(LINE + "190,400\n")) == WANTED
+    assert decoded(open_table(LINE + "Yhteensä,400\n")) == WANTED
+
+
+def test_sums_with_decimal_commas():
+    rows = "".join(f"a;{x}00,5\n" for x in range(1, 9))
+    assert read(f"t;x\n{rows}Summa;3.604,0\n").n_rows == 8
+
+
+@pytest.mark.parametrize(
+    "xs", [[1, 2, 3], [1, 2, 3, 4, 10], [2**n for n in range(15)], [*X, 5000], [0, 1, 0, 0, 1]]
+)
+def test_a_row_that_only_stands_out_is_kept(open_table, xs):
+    for column in (xs, xs[::-1]):
+        assert (
+            values(open_table("x,y\n" + "".join(f"{x},{2 * x}\n" for x in column)), "x") == column
+        )
+
+
+def test_random_tables_lose_no_row():
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        cells = rng.lognormal(0, 1.5, (rng.integers(2, 30), rng.integers(1, 6))).astype(int)
+        header = ",".join(["shop", *"abcde"[: cells.shape[1]]])
+        rows = "".join(f"s{n}," + ",".join(map(str, row)) + "\n" for n, row in enumerate(cells))
+        assert read(f"{header}\n{rows}").n_rows == len(cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "n_rows"),
+    [
+        ("a,b\n1,1\n,\n20,1\n", 3),
+        ("a,b\n,\n1,1\n\n20,1\n,\n,\n", 3),
+        ("shop,a,b\nA,1,1\nB,3,2\nTotal Wine,4,3\n", 3),
+        ("shop,a,b\nA,1,1\nThe Corner Shop,,\n", 2),
+        ("a,b\noops,\n1,1\n2,2\nNA,NA\n", 4),
+        ("a\noops\n1\n2\nnot a number\n", 4),
+        ("town,kind\nYork,a\n\nThe New Forest,b\n", 2),
+        ("a,b\nkg,m\n1,1\n\nSource: an office\n", 1),
+    ],
+)
+def test_every_row_to_predict_from_is_kept(text, n_rows):
+    assert read(text, keeps_every_row=True).n_rows == n_rows
+    if "\n\n" not in text:  # a sheet has no blank lines, only empty rows
+        assert read(as_sheet(text), "xlsx", keeps_every_row=True).n_rows == n_rows
+
+
+@pytest.mark.parametrize("lines", ["5", "0:3", "9:3", "a:b"])
+def test_lines_is_a_range(lines):
+    with pytest.raises(ValueError, match="lines"):
+        ReadOptions(lines=lines)
