@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 
 from leastwise.algorithms.options import GeneralOptions
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Progress
 from leastwise.errors import Notice
 from leastwise.features.layout import Layout
+from leastwise.features.rows import Rows
 from leastwise.fields import Params
+from leastwise.model.functions.linear import Linear
 from leastwise.model.model import Contender, Trial
 from leastwise.model.predictor import Predictor
 from leastwise.stats.advice import Advice, advise
@@ -20,6 +22,7 @@ from leastwise.stats.losses import Loss, SquaredLoss
 from leastwise.stats.sandwich import Covariance
 from leastwise.training.alpha_search import AlphaSearch
 from leastwise.training.folds import Fold, fit_folds, score_folds
+from leastwise.training.importance import linear_importance, shuffled_importance
 from leastwise.training.scores import Score
 from leastwise.training.solution import Solution
 from leastwise.training.training import Training
@@ -140,6 +143,12 @@ class Algorithm(Approach):
     def working_cells(self, layout: Layout, n_rows: int) -> int:
         """The numbers that one `solve` holds beside its summary."""
         return n_rows * (4 * layout.width + 20) * self.needs_rows
+
+    def importance(self, training: Training, predictor: Predictor, sample: Rows) -> Floats:
+        """Each feature's share, in the order of `Layout.order`. `sample` is in random order."""
+        if isinstance(predictor.function, Linear):
+            return linear_importance(training, predictor.function.weights)
+        return shuffled_importance(predictor, sample, training.summary.count)
 
     def advice_on_overfit(self, degree: int) -> list[Advice]:
         penalties = [advise(f"algorithm={key}", algorithm=key) for key in ("ridge", "lasso")]

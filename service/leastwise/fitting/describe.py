@@ -10,10 +10,18 @@ from leastwise.fitting.diagnose import Diagnosis
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
 from leastwise.fitting.solve import Solved
-from leastwise.model.model import Model, ModelMetrics, Tuning, describe_features, new_identity
+from leastwise.model.model import (
+    Importance,
+    Model,
+    ModelMetrics,
+    Tuning,
+    describe_features,
+    new_identity,
+)
+from leastwise.model.predictor import Predictor
 from leastwise.stats.inference import Inference, Regression, infer
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
-from leastwise.stats.sample import Scored, sample_size
+from leastwise.stats.sample import REPORT_ROWS, Scored, sample_size
 
 _LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
 _GENERAL_PARAMS = (
@@ -26,7 +34,9 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
     algorithm, solution, sums = candidate.algorithm, solved.solution, scores.sums
     # Filled gaps would pass for observations, and make the standard errors too small.
     has_inference = bool(algorithm.standard_errors) and not plan.stats.gaps.any()
-    diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference)
+    importance = _importance(candidate, solution.predictor, sums.sample)
+    strongest = [entry.column for entry in importance]
+    diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference, strongest)
     inference = exact_intervals = None
     if has_inference and scores.regression:
         inference = _inference(candidate, solved, scores.regression)
@@ -48,6 +58,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         params=_params(plan, candidate, solution.params),
         intercept=solved.intercept,
         coefficients=solved.coefficients,
+        importance=importance,
         solver=solution.report,
         warnings=notices.abridged(_warnings(plan, candidate, solved, sums.sample)),
         tuning=_tuning(candidate, solved),
@@ -59,6 +70,14 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         conformal_intervals=_conformal_intervals(plan, sums.sample),
         sample=diagnosis.report_sample() if algorithm.diagnostics else None,
     )
+
+
+def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> list[Importance]:
+    rows = sample.rows[np.argsort(sample.ticket)[:REPORT_ROWS]]
+    shares = candidate.algorithm.importance(candidate.training, predictor, rows)
+    names, shares = predictor.blueprint.layout.order, np.nan_to_num(shares).round(6)
+    ranked = np.argsort(-shares, kind="stable")
+    return [Importance(column=names[place], share=shares[place]) for place in ranked]
 
 
 def _inference(candidate: Candidate, solved: Solved, regression: Regression) -> Inference:

@@ -20,7 +20,7 @@ from leastwise.stats.diagnostics import (
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.patterns import PatternSearch
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
-from leastwise.stats.sample import REPORT_ROWS, ReportSample, Scored
+from leastwise.stats.sample import ReportSample, Scored
 from leastwise.training.training import Training
 
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
@@ -33,11 +33,16 @@ class Diagnosis:
     """Its checks draw on each other, so each is worked out once, when it is first asked for."""
 
     def __init__(
-        self, candidate: Candidate, predictor: Predictor, scores: Scores, has_inference: bool
+        self,
+        candidate: Candidate,
+        predictor: Predictor,
+        scores: Scores,
+        has_inference: bool,
+        strongest: list[str],
     ) -> None:
         self.algorithm, self.training = candidate.algorithm, candidate.training
         self.sums, self.regression = scores.sums, scores.regression
-        self.predictor, self.has_inference = predictor, has_inference
+        self.predictor, self.has_inference, self._strongest = predictor, has_inference, strongest
 
     def diagnostics(self) -> Diagnostics:
         sums, regression, plain = self.sums, self.regression, self._plain
@@ -81,12 +86,6 @@ class Diagnosis:
     @cached_property
     def _fitted_rows(self) -> Scored:
         return self.sums.sample.training()
-
-    @cached_property
-    def _strongest(self) -> list[str]:
-        drawn = self.sums.sample.drawn(0 if self.algorithm.is_linear else REPORT_ROWS)
-        design = self.predictor.expand(drawn.rows.numbers, drawn.rows.codes).design
-        return self.predictor.strongest_columns(design, drawn.fitted)
 
     @cached_property
     def _plain(self) -> Training | None:

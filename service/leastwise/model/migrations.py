@@ -21,6 +21,7 @@ def _from_format_1(model: Fields) -> None:
     is_logged = layout["target"]["name"] in layout["logged"]
     predictor["link"] = {"kind": "log" if is_logged else "identity"}
     predictor["loss"] = {"kind": "squared"}
+    model["importance"] = None  # it needs the rows
 
 
 # Each step changes a model in place, from that format to the next.

@@ -74,6 +74,11 @@ class Tuning(Stored):
     path: CoefficientPath | None = None
 
 
+class Importance(Stored):
+    column: str
+    share: float = Field(ge=0, le=1)
+
+
 class ModelSummary(Stored):
     id: str = Field(pattern=ID_PATTERN)
     name: str | None = Field(max_length=200)
@@ -93,6 +98,10 @@ class ModelDescription(ModelSummary):
     intercept: float | None
     coefficients: dict[str, float] | None = Field(
         description="In the columns' own units. Null for a non-linear kernel."
+    )
+    importance: list[Importance] | None = Field(
+        description="Each feature's share of the variation in the predictions, the largest first. "
+        "Null in a model that an earlier release fitted."
     )
     solver: SolverReport
     warnings: list[Notice]
@@ -144,6 +153,9 @@ class Model(ModelDescription):
         require(described == _features_of(layout), "the features differ")
         target = layout.target.name, layout.target.type
         require((self.target, self.target_type) == target, "the target differs")
+        if self.importance is not None:
+            ranked = sorted(entry.column for entry in self.importance)
+            require(ranked == sorted(layout.order), "`importance` has other columns")
         if exact := self.exact_intervals:
             shape = (layout.n_strata, layout.width)
             require(exact.whitening.means.shape == shape, "intervals don't fit the terms")

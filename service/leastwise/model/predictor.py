@@ -100,17 +100,3 @@ class Predictor(Stored):
             numbers[:, place] += np.sqrt(3) * sd * np.array([-1, 0, 1])
         responses = self.respond(numbers, codes)
         return float(shares @ (responses - shares @ responses) ** 2)
-
-    def strongest_columns(self, design: Floats, fitted: Floats) -> list[str]:
-        """The features, by how far they move predictions. A kernel's are judged on a sample."""
-        layout = self.blueprint.layout
-        if isinstance(self.function, Linear):
-            effects = self.function.weights * self.term_sds
-        else:
-            moments = (fitted - fitted.mean()) @ (design - self.term_means)
-            effects = moments / np.maximum(self.term_sds, 1e-300)
-        strengths = dict.fromkeys(layout.order, 0.0)
-        for term, effect in zip(layout.terms, effects.tolist(), strict=True):
-            for name in layout.columns_of(term):
-                strengths[name] += effect * effect
-        return sorted(strengths, key=strengths.__getitem__, reverse=True)

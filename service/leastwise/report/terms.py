@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from leastwise.model.functions.linear import Linear
 from leastwise.model.model import Model
 from leastwise.report.charts import Bar, Bars
@@ -62,8 +60,5 @@ def terms_of(model: Model) -> Terms | None:
 
 
 def strongest_features(model: Model) -> list[str]:
-    """Without rows. A kernel's features can't be ranked then, and keep the table's order."""
-    predictor = model.predictor
-    if isinstance(predictor.function, Linear):
-        return predictor.strongest_columns(np.empty((0, 0)), np.empty(0))
-    return predictor.blueprint.layout.order
+    """A model with no `importance` keeps the table's order."""
+    return [entry.column for entry in model.importance or []] or [f.name for f in model.features]
