@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from leastwise import cgroups
 
@@ -55,6 +55,18 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
     finally:
         for future in waiting:
             future.cancel()
+
+
+class unlocked_property(cached_property[Result]):
+    """`cached_property` as Python 3.12 has it, for what threads compute side by side.
+
+    In 3.11, all the instances of a class share one lock, so the folds would take turns.
+    """
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        return instance.__dict__.setdefault(self.attrname, self.func(instance))
 
 
 @cache

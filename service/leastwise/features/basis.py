@@ -106,6 +106,8 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
         if (np.abs(np.log10(np.hypot(sds, means)[usable] / scales[usable])) > 100).any():
             raise Invalid("The terms are too large or small for standardize=false. Leave it out.")
     columns = np.flatnonzero(usable)
+    if not scaling.penalised and scaling.pca is None:
+        columns = columns[np.argsort(_precedence(layout)[columns], kind="stable")]
     shift = means[columns] / scales[columns] * scaling.centred
     if not scaling.levels_centred and scaling.pca is None:
         shift *= layout.is_numeric[columns]
@@ -118,6 +120,19 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
     return Basis(
         columns=basis.columns, scales=basis.scales, rotation=rotation, shift=shift @ rotation
     )
+
+
+def _precedence(layout: Layout) -> Indices:
+    """Of design columns that explain each other, least squares keeps those that come first here.
+
+    Levels lead, the largest category's first, just as if it were absorbed. A column that is fixed
+    within each level is then the one that is aliased. Otherwise it would take over one arbitrary
+    level's effect, and with it a p-value that means nothing.
+    """
+    precedence = layout.is_numeric.astype(np.int64)
+    for block in layout.level_blocks:
+        precedence[block.span] = -block.size
+    return precedence
 
 
 def _principal_axes(summary: Summary, scaling: Scaling) -> Floats:

@@ -51,7 +51,8 @@ class Diagnosis:
         if plain:
             inflation = variance_inflation(plain.least_squares).tolist()
             names = map(plain.blueprint.layout.names.__getitem__, plain.basis.columns)
-            statistics["vif"] = dict(zip(names, inflation, strict=True))
+            in_order = sorted(zip(plain.basis.columns, names, inflation, strict=True))
+            statistics["vif"] = {name: factor for _, name, factor in in_order}
             statistics["condition_number"] = condition_number(plain.least_squares)
         if sums.shape and self._has_residuals:
             statistics["durbin_watson"] = sums.shape.durbin_watson

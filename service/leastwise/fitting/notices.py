@@ -81,16 +81,14 @@ def aliased_terms(training: Training, algorithm: Algorithm, reported: Mask) -> I
                 "coefficients, so the model may fit them exactly and still predict badly. "
                 "Use algorithm=ridge or lasso.",
             )
-    dependent = "depends on the terms before it"
-    if layout.absorbed:
-        dependent += f" and the levels of {quote(layout.categories[-1].column.name)}"
     for place in np.setdiff1d(np.flatnonzero(reported[: layout.width]), fitted):
-        why = dependent if place in training.basis.places else "is constant"
-        yield Notice(
-            code="aliased",
-            column=layout.columns_of(layout.terms[place])[0],
-            message=f"{quote(layout.names[place])} {why}, so its coefficient is 0.",
-        )
+        columns, why = layout.columns_of(layout.terms[place]), "is constant"
+        if place in training.basis.places:
+            why = "depends on the terms before it"
+            if others := [name for name in layout.category_places if name not in columns]:
+                why += f" and the levels of {quote_all(others, 3)}"
+        message = f"{quote(layout.names[place])} {why}, so its coefficient is 0."
+        yield Notice(code="aliased", column=columns[0], message=message)
 
 
 def convergence(report: SolverReport, algorithm: Algorithm) -> Iterator[Notice]:

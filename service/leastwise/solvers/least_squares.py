@@ -4,12 +4,12 @@ Both reveal rank in column order, as R's `lm` does: a column that earlier ones e
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from leastwise.arrays import EPSILON, Floats, Indices, compiled
+from leastwise.cores import unlocked_property
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary, triangular_factor
 
@@ -35,7 +35,7 @@ class LeastSquares:
         """The parameters fitted, not counting intercepts."""
         return len(self.kept)
 
-    @cached_property
+    @unlocked_property
     def inverse(self) -> Floats:
         """R⁻¹ with a row of zeros for each skipped column: X times this is orthonormal."""
         inverse = np.zeros((self.summary.width, self.rank))
@@ -43,14 +43,14 @@ class LeastSquares:
             inverse[self.kept] = lapack.dtrtri(self.triangle)[0]
         return inverse
 
-    @cached_property
+    @unlocked_property
     def slopes(self) -> Floats:
         slopes = np.zeros(self.summary.width)
         if self.rank:
             slopes[self.kept] = lapack.dtrtrs(self.triangle, self.projection)[0]
         return slopes
 
-    @cached_property
+    @unlocked_property
     def condition(self) -> float:
         """An estimate for X with columns of equal length."""
         if not self.rank:

@@ -1,11 +1,11 @@
 """Ridge regression: minimise SSE + α‖w‖²."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from leastwise.arrays import Floats
+from leastwise.cores import unlocked_property
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
@@ -38,7 +38,7 @@ class RidgePath:
             slopes = np.array([_solve_one(summary.pooled(pull), alpha) for alpha, pull in pairs])
         return LinearFits.from_slopes(summary, slopes, pulls)
 
-    @cached_property
+    @unlocked_property
     def _spectrum(self) -> tuple[Floats, Floats, Floats]:
         """Eigenvalues that rise above rounding error, their vectors, and Xᵀy in that basis."""
         within = self.summary.within

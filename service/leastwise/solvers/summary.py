@@ -9,13 +9,12 @@ Merging follows Chan, Golub and LeVeque (1979). Nothing is ever subtracted from 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from leastwise.arrays import Codes, Floats, Indices, compiled
-from leastwise.cores import in_parallel
+from leastwise.cores import in_parallel, unlocked_property
 
 _BLOCK_CELLS = 1 << 19
 
@@ -46,16 +45,16 @@ class Summary:
     def stratified(self) -> bool:
         return len(self.weights) > 1
 
-    @cached_property
+    @unlocked_property
     def weight(self) -> float:
         return float(self.weights.sum())
 
-    @cached_property
+    @unlocked_property
     def mean(self) -> Floats:
         origin = self.means[self.weights.argmax()]
         return np.asarray(origin + self.weights @ (self.means - origin) / self.weight)
 
-    @cached_property
+    @unlocked_property
     def squares(self) -> Floats:
         """Each column's sum of squares about its overall mean."""
         within = self.within

@@ -1,12 +1,12 @@
 """One set of training rows, as a solver sees it: all of them, or a fold's share."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.arrays import Codes, Floats, Indices, Mask
+from leastwise.cores import unlocked_property
 from leastwise.data.subset import Subset
 from leastwise.errors import Invalid
 from leastwise.features.basis import Basis, Scaling, learn_basis
@@ -45,17 +45,17 @@ class Training:
     link: Link
     loss: Loss
 
-    @cached_property
+    @unlocked_property
     def basis(self) -> Basis:
         return learn_basis(self.blueprint, self.summary, self.scaling)
 
-    @cached_property
+    @unlocked_property
     def problem(self) -> Summary:
         """The summary in the solver's coordinates. Its means are 0 if there is no intercept."""
         summary = self.basis.summarise(self.summary)
         return summary if self.scaling.intercept else summary.uncentred()
 
-    @cached_property
+    @unlocked_property
     def least_squares(self) -> LeastSquares:
         return solve_least_squares(self.problem, self.blueprint.noise)
 
@@ -100,13 +100,13 @@ class Training:
         is_conditioned = solved.condition <= _SAFE_CONDITION * max(solved.rank / 50, 1)
         return not self.summary.factored and (len(skipped) > 0 or not is_conditioned)
 
-    @cached_property
+    @unlocked_property
     def plain(self) -> "Training":
         """The same rows as ordinary least squares would see them."""
         scaling = replace(self.scaling, penalised=False, pca=None)
         return self if scaling == self.scaling else replace(self, scaling=scaling)
 
-    @cached_property
+    @unlocked_property
     def whitening(self) -> Whitening:
         inverse = self.basis.on_design(self.least_squares.inverse.T, self.summary.width).T
         return Whitening(
@@ -124,7 +124,7 @@ class Training:
         """Errors of this size may be the arithmetic's, and not the model's."""
         return float(1e-13**0.5 * self.response_sd)
 
-    @cached_property
+    @unlocked_property
     def term_means(self) -> Floats:
         """Of all the terms, absorbed ones too. A level's is its share of the weight."""
         shares = self.summary.weights / self.summary.weight
