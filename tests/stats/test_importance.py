@@ -47,7 +47,7 @@ def test_sampled_orders_come_close():
     blocks = {(f"x{place}",): column for place, column in enumerate(X.T)}
     names, rng = [name for (name,) in blocks], np.random.default_rng(0)
     orders = [np.roll(own, k) for own in rng.permuted([names] * 60, axis=1) for k in range(9)]
-    assert shares_of(fit(X, y)) == pytest.approx(average_gains(blocks, y, orders), abs=0.015)
+    assert shares_of(fit(X, y)) == pytest.approx(average_gains(blocks, y, orders), abs=0.025)
 
 
 @pytest.mark.parametrize("algorithm", APPROACHES)

@@ -16,10 +16,10 @@ from leastwise.solvers.summary import Summary
 from leastwise.stats.shapley import shapley_shares
 from leastwise.training.training import Training
 
-_MOST_TERMS = 400  # Shapley values cost the cube of this
+_MOST_TERMS, _MOST_COLUMNS = 400, 200  # for Shapley values, which cost their cube
 _SHUFFLED_COLUMNS = 30
 _FEWEST_ROWS, _MOST_ROWS = 60, 1000
-_ALWAYS_AFFORDABLE = 5_000_000  # multiplications
+_ALWAYS_AFFORDABLE = 15_000_000  # multiplications
 
 _Owners = list[tuple[int, ...]]  # for each term, its columns' places in `Layout.order`
 
@@ -33,11 +33,11 @@ def linear_importance(training: Training, weights: Floats) -> Floats:
     used = {column for term in kept for column in owners[term]}
     terms = np.array([term for term, own in enumerate(owners) if used.issuperset(own)], np.int64)
     weights, owners = weights[terms], [owners[term] for term in terms]
-    if len(terms) <= _MOST_TERMS:
+    if len(terms) <= _MOST_TERMS and len(used) <= _MOST_COLUMNS:
         covariance = _with_total(summary.select(terms).scatter(), weights)
         return shapley_shares(covariance, owners, len(layout.order))
     effects, owners = _summed_by_owners(summary, terms, weights, owners)
-    if len(owners) <= _MOST_TERMS:
+    if len(owners) <= _MOST_TERMS and len(used) <= _MOST_COLUMNS:
         covariance = _with_total(effects.scatter(), np.ones(len(owners)))
         return shapley_shares(covariance, owners, len(layout.order))
     shares = np.zeros(len(layout.order))
