@@ -50,6 +50,8 @@ SURROUNDED = {
     "notes as wide as the table": ("Source,Census\n\n" + LINE, "line 1 above"),
     "units": ("x,y\ndegC,umol/kg\n" + BODY, "line 2 above"),
     "one unit": ("x,y\n,kg\n" + BODY, "line 2 above"),
+    "a dash for no unit": ("x,y\n-,USD\n" + BODY, "line 2 above"),
+    "a code fence": ("```csv\n" + LINE + "```\n", "line 23 below"),
     "a survey's labels": ('x,y\nHow old?,How tall?\n"{""id"":1}",{b}\n' + BODY, "lines 2 to 3"),
     "notes below": (LINE + "\nSource: us\nRevised\n", "lines 23 to 24 below"),
     "a note with a comma": (LINE + "Source: an office, 2024\n", "line 22 below"),

@@ -4,7 +4,7 @@ import pytest
 
 from leastwise.errors import Invalid
 from leastwise.tables.array_tables import table_from_arrays
-from leastwise.tables.table import GAP, UNSEEN, Column
+from leastwise.tables.table import GAP, UNSEEN, Column, NoRows
 from tests.tables.support import column_of, from_json, read, values
 
 CATEGORY = Column(name="x", type="category")
@@ -307,3 +307,19 @@ def test_a_counter_beside_dates_in_order_is_left_out():
     shuffled = table_from_arrays({"instant": list(range(20)), "day": dates[::2] + dates[1::2]})
     assert shuffled.unusable("instant") is None
     assert read("id,x\n1,1\n2,1\n,\n3,1\n4,1\n").unusable("id").code == "row_index"
+
+
+def test_bad_cells_can_be_listed_instead_of_raised():
+    columns = {"a": [1, "oops", [2], 4, "5"], "b": np.array([1, 2, 3, np.inf, 5]), "c": [{}] * 5}
+    table = table_from_arrays(columns)
+    table.row_errors = {}
+    matrix = table.numbers([Column(name=name, type="number") for name in "ab"])
+    np.testing.assert_array_equal(matrix.T, [[1, np.nan, np.nan, 4, 5], [1, 2, 3, np.nan, 5]])
+    assert sorted(table.row_errors) == [1, 2, 3]
+    assert "'a', row 1, 'oops' cannot be read" in table.row_errors[1]
+
+
+@pytest.mark.parametrize("body", [{"data": []}, {"data": {"x": []}}, {"X": []}, "x,y\n", "x\n"])
+def test_no_rows_is_an_error_of_its_own(body):
+    with pytest.raises(NoRows):
+        read(body) if isinstance(body, str) else from_json(body)

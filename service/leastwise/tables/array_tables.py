@@ -14,9 +14,10 @@ from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.cells.dates import read_date
 from leastwise.tables.cells.numerals import beyond_doubt
 from leastwise.tables.frame_table import plain_series
+from leastwise.tables.inferring_table import InferringTable, has_telling_name
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import refuse_repeats
-from leastwise.tables.series_table import SeriesTable, has_telling_name, whole_if_possible
+from leastwise.tables.series_table import is_plain, whole_if_possible
 from leastwise.tables.table import Column, Table, Unusable
 
 Cells = NDArray[Any] | list[Any]
@@ -25,7 +26,7 @@ NUMBER_TYPES = frozenset((float, int, type(None)))  # `bool` is not among them
 _FEW_ROWS = 256  # up to here, plain Python is faster than polars
 
 
-class ListTable(SeriesTable):
+class ListTable(InferringTable):
     """Columns of JSON values, or arrays."""
 
     def __init__(self, columns: Mapping[str, Cells]) -> None:
@@ -52,6 +53,15 @@ class ListTable(SeriesTable):
         # The reply's encoder stops at 64 bits.
         return [str(c) if type(c) is int and not -(2**63) <= c < 2**64 else c for c in cells]
 
+    def _supported(self, name: str) -> pl.Series:
+        if self.row_errors is not None and not is_plain(self.series(name)):
+            cells = self._columns[name]
+            nested = np.array([isinstance(cell, list | dict) for cell in cells])
+            self._refuse_cells(name, nested, "is not a number, text or a date")
+            plain = [None if is_so else cell for cell, is_so in zip(cells, nested, strict=True)]
+            self._series[name] = series_of(plain)
+        return super()._supported(name)
+
     def _numbers(self, columns: Sequence[Column]) -> Floats:
         if self.n_rows <= _FEW_ROWS:
             held = self._columns
@@ -77,7 +87,7 @@ class ListTable(SeriesTable):
         return super().codes(column, levels)
 
 
-class MatrixTable(SeriesTable):
+class MatrixTable(InferringTable):
     """A matrix with NaN for a gap. Without `names`, its columns are matched by position."""
 
     def __init__(

@@ -7,18 +7,17 @@ from zoneinfo import available_timezones
 import numpy as np
 import polars as pl
 
-from leastwise.errors import Invalid
 from leastwise.tables.cells.dates import days_of
 from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.inferring_table import InferringTable
 from leastwise.tables.limits import check_width
-from leastwise.tables.series_table import SeriesTable
 
 Locate = Callable[[int], str]
 
 _MOST_DAYS = 50_000_000  # from 1970; polars cannot write a date much beyond
 
 
-class FrameTable(SeriesTable):
+class FrameTable(InferringTable):
     """For a file whose numbers were text, `reread` gives a column's text by its index, and
     `reread_head` the first rows of them all."""
 
@@ -108,7 +107,3 @@ def plain_series(cells: pl.Series) -> pl.Series:
 @cache
 def _zones() -> set[str]:
     return available_timezones() - {"localtime", "Factory"}
-
-
-def no_rows() -> Invalid:
-    return Invalid("The table has no rows. Send at least one, below the header if it is a file.")

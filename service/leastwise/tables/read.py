@@ -18,10 +18,10 @@ from leastwise.tables.formats.encoding import as_utf8, encoding_notices, encodin
 from leastwise.tables.formats.json_file import read_json_file
 from leastwise.tables.formats.sums import without_sums
 from leastwise.tables.formats.workbook import read_workbook
-from leastwise.tables.frame_table import FrameTable, no_rows
+from leastwise.tables.frame_table import FrameTable
 from leastwise.tables.limits import Limits, as_bytes, reading
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.table import Table
+from leastwise.tables.table import NoRows, Table
 
 BY_CONTENT = "auto"  # in place of a format, where only the first bytes can tell
 
@@ -134,7 +134,7 @@ def read_table(
             table = table.part(rows)
             table.notices = [*table.notices, *notices]
     if table.n_rows == 0:
-        raise no_rows()
+        raise NoRows
     return table
 
 

@@ -1,36 +1,27 @@
-"""The rules that every table shares, written over one polars series a column."""
+"""How every table gives its cells as a `Column` asks, written over one polars series a column."""
 
-import re
 import weakref
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import Codes, Floats, Indices
+from leastwise.arrays import Codes, Floats, Mask
 from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, Notice, quote, quote_all
 from leastwise.tables.cells import numerals
 from leastwise.tables.cells.dates import HOURS_FIRST, SECONDS_LAST, clock, days_of, seconds_of
-from leastwise.tables.cells.gap_codes import Suspect, gap_notice, is_code, may_be_code, suspects
+from leastwise.tables.cells.gap_codes import is_code
 from leastwise.tables.cells.labels import codes_of, levels_of
 from leastwise.tables.cells.text_column import Spelling, TextColumn, cite
 from leastwise.tables.limits import HEAD_ROWS
-from leastwise.tables.options import DecimalMark
-from leastwise.tables.table import Column, Table, Unusable
+from leastwise.tables.table import Column, Table
 
-_UNNAMED = re.compile(r"\s*|Unnamed: \d+(\.\d+)?")
-_INDEX = re.compile(r"__index_level_\d+__")
-_ID_LIKE = re.compile(
-    r"(?i:(.*[ _.-])?(id|idx|index|no\.?|nr\.?)|row[ _.]?(id|num|number|names?)?|obs|serial|#|序号)"
-    r"|.*[a-z]I[dD]"
-)
-_DATES = (pl.Date, pl.Datetime)
-_PLAIN = (pl.String, pl.Boolean, pl.Null, pl.Time, pl.Duration, *_DATES)
+DATE_TYPES = (pl.Date, pl.Datetime)
+_PLAIN = (pl.String, pl.Boolean, pl.Null, pl.Time, pl.Duration, *DATE_TYPES)
 _BLOCK_CELLS = 1 << 19
 
 
@@ -44,15 +35,11 @@ class SeriesTable(Table):
     def series(self, name: str) -> pl.Series:
         """The column that has exactly this name."""
 
-    def row_numbers(self) -> Indices:
-        """Each row's place in the whole table, of which this may be a sample."""
-        return np.arange(self.n_rows)
-
     def sent(self, name: str) -> pl.Series:
         return self.series(self.find(name))
 
     def kept(self, name: str) -> pl.Series:
-        if not _is_plain(cells := self.sent(name)):
+        if not is_plain(cells := self.sent(name)):
             raise Invalid(f"Column {quote(name)} is not numbers, text or dates, so cannot be kept.")
         return cells
 
@@ -75,106 +62,16 @@ class SeriesTable(Table):
 
     def cell(self, name: str, row: int) -> str:
         value = self.sent(name).slice(row, 1)
-        if not _is_plain(value):
+        if not is_plain(value):
             return f"<{value.dtype.base_type()}>"
         return _written(value)[0] or ""
 
     def first_cells(self, name: str) -> list[str]:
         cells = self.sent_head(self.find(name))
-        return [cell or "" for cell in _written(cells)] if _is_plain(cells) else []
+        return [cell or "" for cell in _written(cells)] if is_plain(cells) else []
 
     def sent_head(self, name: str) -> pl.Series:
         return self.series(name).head(HEAD_ROWS)
-
-    def unusable(self, name: str, excluded: Collection[str] = ()) -> Unusable | None:
-        name = self.find(name)
-        cells = self.series(name)
-        if _INDEX.fullmatch(name):
-            return Unusable("row_index", "it is a row index")
-        if _UNNAMED.fullmatch(name):
-            return Unusable("unnamed", "it has no name")
-        if not _is_plain(cells):
-            return Unusable("unsupported", "its cells are not numbers, text or dates")
-        if self._is_empty(name, cells):
-            return Unusable("empty", "it is empty")
-        if self._is_counter(cells):
-            if looks_like_id(name):
-                return Unusable("row_index", "it only counts the rows")
-            if dates := [other for other in self._dates_in_order if other not in excluded]:
-                return Unusable(
-                    "row_index", f"it only counts the rows, in step with {quote(dates[0])}"
-                )
-        if cells.dtype == pl.String and self._text(name).type == "category":
-            filled, distinct = cells.count(), cells.drop_nulls().n_unique()
-            # In a short table, a real category may have few rows for each level.
-            if distinct > 0.7 * filled if filled > 20 else distinct == filled > 4:
-                return Unusable("identifier", "its text is different in nearly every row")
-        return None
-
-    def category(self, name: str) -> Column:
-        return Column(name=name, type="category", gaps=self.spelling.gaps, loose=True)
-
-    def infer(self, name: str) -> Column:
-        column = self._typed(name := self.find(name))
-        if column.type != "number" or not self.spelling.guesses_codes:
-            return column
-        found = [
-            suspect
-            for suspect in self._suspects(name)
-            if suspect.is_proven or (suspect.is_apart and suspect.code in self._proven_codes)
-        ]
-        if not found:
-            return column
-        self._note(gap_notice(name, found))
-        return column.model_copy(update={"gaps": (*column.gaps, *(s.code for s in found))})
-
-    def _typed(self, name: str) -> Column:
-        kind, gaps = self._supported(name).dtype, self.spelling.gaps
-        if kind == pl.String and self._text(name).type != "category":
-            return self._text(name).inferred
-        if kind.is_numeric() or kind == pl.Null:
-            mark: DecimalMark | None = "." if self.parsed_from_text else None
-            return Column(name=name, type="number", decimal=mark, gaps=gaps)
-        if kind == pl.Duration:
-            return Column(name=name, type="number", unit=SECONDS_LAST)
-        return Column(name=name, type="date") if isinstance(kind, _DATES) else self.category(name)
-
-    def ends(self, name: str) -> Sequence[Any]:
-        """The least and the greatest of a column of numbers."""
-        cells = self.series(name)
-        if not cells.dtype.is_numeric():
-            cells = self._numeric(name, self._typed(name))
-        return cells.min(), cells.max()
-
-    def _suspects(self, name: str) -> list[Suspect]:
-        if not any(end is not None and may_be_code(float(end)) for end in self.ends(name)):
-            return []
-        return suspects(self.numbers([self._typed(name)])[:, 0])
-
-    @cached_property
-    def _proven_codes(self) -> set[str]:
-        """A file has one code for a gap, so a column that shows it speaks for the others."""
-        names = [column.name for column in self._readable if column.type == "number"]
-        return {s.code for name in names for s in self._suspects(name) if s.is_proven}
-
-    @cached_property
-    def _dates_in_order(self) -> list[str]:
-        dates = [column for column in self._readable if column.type == "date"]
-        steps = (np.diff(days[~np.isnan(days)]) for days in self.numbers(dates).T)
-        return [
-            column.name
-            for column, step in zip(dates, steps, strict=True)
-            if step.any() and ((step >= 0).all() or (step <= 0).all())
-        ]
-
-    @cached_property
-    def _readable(self) -> list[Column]:
-        """The columns whose type is beyond doubt. The others are refused if they are used."""
-        columns = []
-        for name in self.names:
-            with suppress(Invalid):
-                columns.append(self._typed(name))
-        return columns
 
     def numbers(self, columns: Sequence[Column]) -> Floats:
         matrix = self._numbers(columns)
@@ -199,8 +96,10 @@ class SeriesTable(Table):
         series = [self._numeric(name, column) for name, column in zip(names, columns, strict=True)]
         matrix, has_infinity = _as_matrix(series)
         if has_infinity:
-            row, index = np.argwhere(np.isinf(matrix))[0]
-            raise self._refusal(names[index], int(row), "is not a finite number")
+            infinite = np.isinf(matrix)
+            for place in np.flatnonzero(infinite.any(axis=0)):
+                self._refuse_cells(names[place], infinite[:, place], "is not a finite number")
+            matrix[infinite] = np.nan
         return matrix
 
     def levels(self, column: Column) -> list[str]:
@@ -232,25 +131,24 @@ class SeriesTable(Table):
 
     def _numeric(self, name: str, column: Column) -> pl.Series:
         cells = self.series(name)
-        kind = cells.dtype
         other_spelling = column.type == "date" or (self.spelling.decimal or column.decimal) == ","
-        if isinstance(kind, pl.Float64) and not other_spelling:
+        if isinstance(cells.dtype, pl.Float64) and not other_spelling:
             return cells
-        self._supported(name)
+        kind = (cells := self._supported(name)).dtype
         if kind == pl.String or (self.parsed_from_text and other_spelling):
             return pl.Series(self._text(name, self._with_gaps(column).gaps).values(column))
         if kind == pl.Duration and column.unit in (HOURS_FIRST, SECONDS_LAST):
             return pl.Series(seconds_of(cells))
-        if isinstance(kind, _DATES) and column.type == "date":
+        if isinstance(kind, DATE_TYPES) and column.type == "date":
             return pl.Series(days_of(cells))
         # Only a bare matrix gives dates as days. Elsewhere 45000 may be Excel's, or seconds.
         if kind.is_numeric() and (column.type == "number" or self.positional):
             return cells.cast(pl.Float64)
-        if self._is_empty(name, cells):
-            return pl.Series(np.full(self.n_rows, np.nan))
-        row = int(cells.is_not_null().arg_max() or 0)
-        example = " such as 2024-01-31" if column.type == "date" else ""
-        raise self._refusal(name, row, f"is not a {column.type}{example}")
+        if not self._is_empty(name, cells):
+            example = " such as 2024-01-31" if column.type == "date" else ""
+            filled = cells.is_not_null().to_numpy()
+            self._refuse_cells(name, filled, f"is not a {column.type}{example}")
+        return pl.Series(np.full(self.n_rows, np.nan))
 
     @cached_property
     def _texts(self) -> dict[tuple[str, tuple[str, ...]], TextColumn]:
@@ -276,7 +174,7 @@ class SeriesTable(Table):
 
     def _supported(self, name: str) -> pl.Series:
         cells = self.series(name)
-        if not _is_plain(cells):
+        if not is_plain(cells):
             raise Invalid(
                 f"Column {quote(name)} holds cells that are not numbers, text or dates, such as "
                 "lists or objects. Send one plain value a cell, or name it in `exclude`."
@@ -291,22 +189,12 @@ class SeriesTable(Table):
             return (first is None or first != first) and cells.is_nan().all()
         return cells.dtype == pl.String and self._text(name).is_empty
 
-    def _is_counter(self, cells: pl.Series) -> bool:
-        if self.n_rows < 3 or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
-            return False
-        if cells.dtype.is_numeric() and not _may_count(cells[0], cells[1]):
-            return False
-        if cells.dtype == pl.String and not (cells[0] or "").isdecimal():
-            return False
-        numbers, rows = cells.cast(pl.Float64, strict=False).to_numpy(), self.row_numbers()
-        if cells.has_nulls():  # an empty row among the others may or may not have been counted
-            kept = numbers[cells.is_not_null().to_numpy()]
-            return len(kept) > max(0.7 * self.n_rows, 2) and set(np.diff(kept)) <= {1, 2}
-        return bool((numbers - rows == numbers[0] - rows[0]).all())
+    def _refuse_cells(self, name: str, rows: Mask, fault: str) -> None:
+        def message(row: int) -> str:
+            where = cite(name, self.locate(row), self.cell(name, row))
+            return f"{where} {fault}. Correct it or leave it empty."
 
-    def _refusal(self, name: str, row: int, fault: str) -> Invalid:
-        where = cite(name, self.locate(row), self.cell(name, row))
-        return Invalid(f"{where} {fault}. Correct it or leave it empty.")
+        self.refuse(rows, message)
 
 
 def _as_matrix(series: list[pl.Series]) -> tuple[Floats, bool]:
@@ -332,7 +220,7 @@ def _written(cells: pl.Series) -> pl.Series:
     return cells if cells.dtype == pl.String else cells.cast(pl.String)
 
 
-def _is_plain(cells: pl.Series) -> bool:
+def is_plain(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() or isinstance(cells.dtype, _PLAIN)
 
 
@@ -341,17 +229,3 @@ def whole_if_possible(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Float64 and (whole := cells.cast(pl.Int64, strict=False)).equals(cells):
         return whole
     return cells
-
-
-def _may_count(first: Any, second: Any) -> bool:
-    """Whether a column that starts so may count the rows. This rules out most, at no cost."""
-    return first is not None and first % 1 == 0 and (second is None or second > first)
-
-
-def looks_like_id(name: str) -> bool:
-    return len(name) < 100 and _ID_LIKE.fullmatch(name) is not None
-
-
-def has_telling_name(name: str) -> bool:
-    """Whether the name alone may make a column of numbers unusable."""
-    return bool(_UNNAMED.fullmatch(name) or _INDEX.fullmatch(name)) or looks_like_id(name)

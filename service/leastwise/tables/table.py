@@ -1,17 +1,18 @@
 """A table as it was sent, and how its columns are asked for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from leastwise.arrays import Codes, Floats
-from leastwise.errors import Notice
+from leastwise.arrays import Codes, Floats, Mask
+from leastwise.errors import Invalid, Notice
 from leastwise.tables.names import match_name
 from leastwise.tables.options import DateOrder, DecimalMark
 
@@ -51,6 +52,12 @@ class Unusable:
     reason: str  # completes "It was left out because …"
 
 
+class NoRows(Invalid):
+    def __init__(self, message: str = "", errors: list[str] | None = None) -> None:
+        advice = "Send at least one, below the header if it is a file."
+        super().__init__(message or f"The table has no rows. {advice}", errors)
+
+
 class Table(ABC):
     """Named columns of cells whose types are not yet decided."""
 
@@ -62,6 +69,7 @@ class Table(ABC):
     notices: Sequence[Notice] = ()  # what was skipped or guessed; `infer` and `levels` add to them
     sheets: list[str] | None = None  # all those of its workbook
     has_lines: bool = False  # a text file or a sheet, which `lines` can narrow
+    row_errors: dict[int, str] | None = None  # set it to {} to have bad cells listed, not raised
 
     def find(self, name: str) -> str:
         """The table's own spelling of `name`. Raises `Invalid`, with a suggestion, if absent."""
@@ -86,7 +94,7 @@ class Table(ABC):
     def numbers(self, columns: Sequence[Column]) -> Floats:
         """Number and date columns as a C-ordered (rows, columns) matrix, with NaN for a gap.
 
-        Columns are looked up by `find`. An unreadable or infinite cell raises `Invalid`.
+        Columns are looked up by `find`. An unreadable or infinite cell goes to `refuse`.
         """
 
     @abstractmethod
@@ -117,6 +125,16 @@ class Table(ABC):
     @abstractmethod
     def sent_values(self, name: str) -> list[Any]:
         """A column as it was sent, to copy into a JSON reply."""
+
+    def refuse(
+        self, rows: Mask, message: Callable[[int], str], errors: list[str] | None = None
+    ) -> None:
+        """Raise for the first of these rows, or else add each to `row_errors`."""
+        for row in np.flatnonzero(rows).tolist():
+            if self.row_errors is None:
+                raise Invalid(message(row), errors)
+            if row not in self.row_errors:
+                self.row_errors[row] = message(row)
 
     def locate(self, row: int) -> str:
         """Where a row is, for a message: "row 3", or in a file "line 5 (row 3)"."""

@@ -16,10 +16,9 @@ from leastwise.errors import Invalid, Unreadable, counted, quote
 from leastwise.model.model import to_json
 from leastwise.tables.array_tables import NUMBER_TYPES, Cells, table_from_arrays
 from leastwise.tables.formats.json_tables import check_json_size, matrix_table, parse_json
-from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_cells
 from leastwise.tables.names import refuse_repeats
-from leastwise.tables.table import Table
+from leastwise.tables.table import NoRows, Table
 
 JSON_LENGTH = "inference-header-content-length"  # the header that marks a body with binary tensors
 BINARY = "application/octet-stream"
@@ -138,7 +137,7 @@ def _read_cells(message: Message) -> list[Cells]:
                 f"fill the shape {tensor.shape}."
             )
         if not len(cells):
-            raise no_rows()
+            raise NoRows
         tensors.append(cells)
     if rest:
         raise Unreadable(f"No `binary_data_size` covers the last {counted(len(rest), 'byte')}.")

@@ -140,24 +140,24 @@ class TextColumn:
         if (unread := self._filled & np.isnan(values)).any():
             rows = np.flatnonzero(unread)
             kind = f"a {column.type}" + (f" in {quote(column.unit)}" if column.unit else "")
-            others = f", nor can {counted(len(rows) - 1, 'other cell')}" if len(rows) > 1 else ""
+            is_alone = len(rows) == 1 or self.table.row_errors is not None
+            others = "" if is_alone else f", nor can {counted(len(rows) - 1, 'other cell')}"
             if self.table.has_lines:
                 way_out += " If that line is not part of the table, set `lines`."
-            raise Invalid(
-                f"{self._cite(rows[0])} cannot be read as {kind} like the rest{others}. "
-                f"Correct it, leave it empty or name it in `gaps`.{way_out}",
-                [self._cite(row) for row in rows[:10]] if others else None,
+            fault = (
+                f"cannot be read as {kind} like the rest{others}. "
+                f"Correct it, leave it empty or name it in `gaps`.{way_out}"
             )
+            errors = [self._cite(row) for row in rows[:10]] if others else None
+            self.table.refuse(unread, lambda row: f"{self._cite(row)} {fault}", errors)
         return values
 
     def _refuse_unsure_centuries(self, days: Floats) -> None:
         """Two-digit years from 50 to 68 are as likely to be births as to be plans."""
         if (late := days >= _YEAR_2050).any():
             late &= ~self._text.str.contains(r"[2-9]\d{3}").to_numpy().astype(bool)
-        if late.any():
-            raise Invalid(
-                f"{self._cite(np.argmax(late))} does not show its century. Write the years in full."
-            )
+            fault = "does not show its century. Write the years in full."
+            self.table.refuse(late, lambda row: f"{self._cite(row)} {fault}")
 
     def _is_mostly(self, readable: Mask) -> bool:
         """Whether the unreadable cells are slips, and not levels as in `1`, `2`, `3+`."""

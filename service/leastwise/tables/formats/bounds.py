@@ -14,10 +14,10 @@ from statistics import median_high
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.tables.cells.dates import looks_like_date
 from leastwise.tables.cells.numerals import is_gap, looks_like_number
-from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_width
 from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
+from leastwise.tables.table import NoRows
 
 Row = Sequence[str]
 
@@ -26,7 +26,7 @@ MOST_NOTES = 500  # lines that are searched at either end, apart from comments
 _SET_LINES = "Set `lines` to the table's first and last line, as in 5:40"
 
 _TYPING_ROWS = 10
-_SENTENCE = re.compile(r"\s*(?:[#*©(\[=-]|.*:(?:\s|$)|\S+\s+\S+\s+\S)")
+_SENTENCE = re.compile(r"\s*(?:[#*©(\[=`-]|.*:(?:\s|$)|\S+\s+\S+\s+\S)")
 _TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
 
@@ -51,7 +51,7 @@ def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions)
     """The header among the first rows, which start on `lines`."""
     check_width(max(map(len, head), default=0))
     if not (places := [index for index, row in enumerate(head) if filled(row)]):
-        raise no_rows()
+        raise NoRows
     top = _Top(head, lines, places, options)
     names: Row
     if given := options.columns:
@@ -126,9 +126,10 @@ class _Top:
             words = _words(row, self.value_columns, self.options)
             if not words or any(map(is_value, row)):
                 break
-            # One word may be a bad cell of a row that is data.
-            is_alone = filled(row) == 1 < len(row) and not self.options.keeps_every_row
-            if len(words) == 1 and not is_alone and not words[0].strip().startswith(("(", "[")):
+            # One word may be a bad cell, and then its row is owed an error.
+            is_idle = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
+            is_unit = words[0].strip()[0] in "([%$€£°"
+            if len(words) == 1 and not is_unit and (self.options.keeps_every_row or not is_idle):
                 break
             first = index + 1
         return first

@@ -19,7 +19,7 @@ from leastwise.tables.formats.json_tables import (
 )
 from leastwise.tables.limits import as_bytes
 from leastwise.tables.options import ReadOptions
-from leastwise.tables.table import Table
+from leastwise.tables.table import NoRows, Table
 
 _WEIGHTS = "(weights)"
 
@@ -50,6 +50,8 @@ class JsonBody:
             return None
         elif options.columns is not None:
             raise Invalid("`columns` names the columns of `X`. `data` has names of its own.")
+        elif not any(map(len, self.data.values())):
+            raise NoRows
         elif extras:
             check_extras((), extras, len(next(iter(self.data.values()))))
             table = ListTable(self.data | extras)

@@ -19,10 +19,10 @@ from leastwise.tables.array_tables import (
     has_long_ids,
     matrix_names,
 )
-from leastwise.tables.frame_table import no_rows
 from leastwise.tables.limits import check_cells, check_width, count_byte
 from leastwise.tables.names import folded
 from leastwise.tables.series_table import SeriesTable
+from leastwise.tables.table import NoRows
 
 _CELL_TYPES = NUMBER_TYPES | {str}
 _NESTED = (dict, list)
@@ -102,7 +102,7 @@ def matrix_table(
     elif not isinstance(X, list):
         raise Invalid("`X` must be a list of rows, such as [[1, 2], [3, 4]].")
     elif not X:
-        raise no_rows()
+        raise NoRows
     else:
         flat, n_rows = not isinstance(X[0], list), len(X)
         cells = X if flat else _cells_of(X)
@@ -154,8 +154,7 @@ def named_columns(data: Any, max_cells: int) -> dict[str, Cells]:
     if not isinstance(data, list | dict):
         raise Invalid("The table must be a list of records, or an object of columns.")
     columns = _from_records(data, max_cells) if isinstance(data, list) else _from_object(data)
-    if not columns or not (n_rows := len(next(iter(columns.values())))):
-        raise no_rows()
+    n_rows = max(map(len, columns.values()), default=0)
     check_width(len(columns))
     check_cells(n_rows * len(columns), max_cells)
     return columns

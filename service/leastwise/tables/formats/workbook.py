@@ -22,11 +22,12 @@ from leastwise.tables.formats.bounds import (
     is_value,
     skipped_lines,
 )
-from leastwise.tables.frame_table import FrameTable, no_rows
+from leastwise.tables.frame_table import FrameTable
 from leastwise.tables.limits import HEAD_ROWS, Limits, reading
 from leastwise.tables.names import folded
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.series_table import whole_if_possible
+from leastwise.tables.table import NoRows
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -65,7 +66,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
     try:
         table = _read_sheet(best, merged, options)
     except Invalid as error:
-        raise Invalid(f"{error} {choice}" if others else str(error)) from None
+        raise type(error)(f"{error} {choice}" if others else str(error)) from None
     table.sheets = names
     if others and not options.sheet:
         table.notices = [Notice(code="sheet", message=choice), *table.notices]
@@ -132,8 +133,8 @@ def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOption
         Spelling.of(options),
         lambda row: f"line {top + 1 + row} of sheet {name} (row {row})",
     )
-    if not table.n_rows and not options.keeps_every_row:
-        raise no_rows()
+    if not table.n_rows:
+        raise NoRows
     table.has_lines = True
     table.notices = [
         *skipped_lines(header.skipped, above, "above"),

@@ -16,11 +16,12 @@ from leastwise.tables.formats.delimited import Stretch, read_records, with_newli
 from leastwise.tables.formats.dialect import Dialect, end_of_lines, sniff
 from leastwise.tables.formats.encoding import EVIDENCE_BYTES, as_utf8, encoding_notices, encoding_of
 from leastwise.tables.formats.sums import without_sums
-from leastwise.tables.frame_table import FrameTable, no_rows
+from leastwise.tables.frame_table import FrameTable
 from leastwise.tables.limits import count_byte, reading
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.read import GZIP
 from leastwise.tables.source.paths import SOURCE_FORMATS, find_files, format_of_file, partitions
+from leastwise.tables.table import NoRows
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 1 << 25  # of text
@@ -119,7 +120,7 @@ def open_source(root: Path, pattern: str, options: ReadOptions) -> list[Piece]:
             counted_pieces.append(replace(piece, first_row=first_row, notices=notices))
             first_row, notices = first_row + piece.n_rows, []
     if not counted_pieces:
-        raise no_rows()
+        raise NoRows
     last = counted_pieces[-1]  # it speaks for the pieces after it, which had no rows
     counted_pieces[-1] = replace(last, notices=[*last.notices, *notices])
     return counted_pieces
