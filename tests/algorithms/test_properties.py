@@ -127,10 +127,6 @@ def test_degenerate_tables_give_a_model_or_a_reason(options, tolerance, case):
     if case == "constant columns":
         X[:] = 0.3
         X[::2] = 0.1 + 0.2
-    if options.get("algorithm") == "huber" and case != "constant columns":
-        with pytest.raises(Exception, match="MAD is zero"):
-            fit(X, y, **options)
-        return
     model = Model.from_json(fit(X, y, **options).to_json())
     predictions = predict(model, X)
     assert np.mean((predictions - y) ** 2) <= 1.3 * y.var() + 1e-30

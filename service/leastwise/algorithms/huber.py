@@ -1,12 +1,21 @@
 """Least squares for small residuals, and least absolute errors for large ones."""
 
+from dataclasses import replace
+
 from leastwise.algorithms.algorithm import Algorithm
 from leastwise.algorithms.options import AboveZero, MaxIter, Tolerance, given_or
 from leastwise.arrays import Progress
 from leastwise.data.options import option
+from leastwise.errors import Notice
 from leastwise.solvers.huber import solve_huber
 from leastwise.training.solution import Solution, linear_solution
 from leastwise.training.training import Training
+
+_EXACT_HALF = Notice(
+    code="exact_fit",
+    message="At least half of the rows are fitted exactly, so any others count as outliers and "
+    "have no effect. If they should count, use algorithm=ols.",
+)
 
 
 class Huber(Algorithm):
@@ -45,4 +54,5 @@ class Huber(Algorithm):
             progress=progress,
         )
         fits = training.widened(fits)
-        return linear_solution(training, fits, scale=scale, max_iter=max_iter, tol=tol)
+        solution = linear_solution(training, fits, scale=scale, max_iter=max_iter, tol=tol)
+        return replace(solution, notices=[_EXACT_HALF] * (scale == 0))

@@ -1,32 +1,36 @@
 """Support vector regression: errors inside a tube cost nothing, and a kernel may bend the tube."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.algorithms.options import AboveZero, MaxIter, NotNegative, Tolerance, Tuned, given_or
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Indices, Progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
 from leastwise.errors import Notice
 from leastwise.features.layout import Layout
-from leastwise.features.rows import Rows
 from leastwise.fields import Params
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.model import SolverReport
 from leastwise.solvers.kernel_svr import CACHE_BYTES, KernelSolution, solve_kernel_svr
 from leastwise.solvers.kernels import Kernel
+from leastwise.solvers.least_squares import LeastSquares, solve_least_squares
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.linear_svr import LinearSolution, solve_linear_svr
-from leastwise.solvers.target_scale import tame_sd
+from leastwise.solvers.summary import Summary, summarise
+from leastwise.solvers.target_scale import standardized
+from leastwise.solvers.wild_targets import clipped, solve_clipped, tame_rows
 from leastwise.stats.advice import Advice, advise
 from leastwise.training.climb import Steps, climb
 from leastwise.training.folds import Fold, fit_folds, score_folds
 from leastwise.training.scores import Score
 from leastwise.training.solution import Solution
-from leastwise.training.training import Training
+from leastwise.training.training import Arrays, Training
 
 _SEARCH_ROWS = 3000  # that the settings are tuned on
 # The settings move by factors of 4, this many times at most, down and up from their defaults.
@@ -116,40 +120,68 @@ class SupportVectors(Algorithm):
         rows = (
             training.rows.load() if self.max_rows is None else training.rows.sample(self.max_rows)
         )
-        X, y, all_weights, _ = training.arrays(rows)
-        weights = None if self.weights is None else all_weights
-        settings, positions = self._settings(training, rows), rows.position
+        arrays, positions = training.arrays(rows), rows.position
         del rows  # a copy of the table, which the solve has no use for
-        shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
-        if self.kernel == "linear":
-            line = solve_linear_svr(
-                X, y, weights, **shared, max_iter=self.max_iter, progress=progress
-            )
-            function = training.linear(LinearFits.single(line.coefficients, line.intercept))
-            solution = Solution(training.predictor(function), _report(line, line.n_support))
-        else:
-            kernel = Kernel(self.kernel, settings["gamma"], self.kernel_degree, self.coef0)
-            found = solve_kernel_svr(
-                X, y, weights, kernel, **shared, max_iter=self.max_iter, progress=progress
-            )
-            expansion = KernelExpansion(
-                intercept=found.intercept,
-                kernel=kernel,
-                basis=training.basis,
-                vectors=X[found.support],
-                dual=found.dual,
-            )
-            report, fitted = _report(found, len(found.support)), (positions, found.fitted)
-            solution = Solution(training.predictor(expansion), report, fitted=fitted)
+        settings, y = self._settings(training, arrays), arrays.y
+
+        def solve(targets: Floats) -> tuple[Solution, Floats, float]:
+            solver = self._line if self.is_linear else partial(self._expansion, positions)
+            return *solver(training, arrays._replace(y=targets), settings, progress), settings[
+                "epsilon"
+            ]
+
+        solution = solve_clipped(y, solve)
         count = training.summary.count
         message = f"The model was fitted on {len(y):,} of the {count:,} training rows."
         notices = [Notice(code="subsampled", message=message)] * (len(y) < count)
         return replace(solution, params={**settings}, notices=notices, n_rows=len(y))
 
+    def _line(
+        self, training: Training, arrays: Arrays, settings: dict[str, float], progress: Progress
+    ) -> tuple[Solution, Floats]:
+        line = solve_linear_svr(**self._problem(arrays, settings), progress=progress)
+        function = training.linear(LinearFits.single(line.coefficients, line.intercept))
+        solution = Solution(training.predictor(function), _report(line, line.n_support))
+        return solution, arrays.X @ line.coefficients + line.intercept
+
+    def _expansion(
+        self,
+        positions: Indices,
+        training: Training,
+        arrays: Arrays,
+        settings: dict[str, float],
+        progress: Progress,
+    ) -> tuple[Solution, Floats]:
+        assert self.kernel != "linear"
+        kernel = Kernel(self.kernel, settings["gamma"], self.kernel_degree, self.coef0)
+        found = solve_kernel_svr(
+            **self._problem(arrays, settings), kernel=kernel, progress=progress
+        )
+        function = KernelExpansion(
+            intercept=found.intercept,
+            kernel=kernel,
+            basis=training.basis,
+            vectors=arrays.X[found.support],
+            dual=found.dual,
+        )
+        report, fitted = _report(found, len(found.support)), (positions, found.fitted)
+        return Solution(training.predictor(function), report, fitted=fitted), found.fitted
+
+    def _problem(self, arrays: Arrays, settings: dict[str, float]) -> dict[str, Any]:
+        """The arguments that both solvers take."""
+        weights = None if self.weights is None else arrays.weights
+        shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
+        return {
+            "X": arrays.X,
+            "y": arrays.y,
+            "weights": weights,
+            "max_iter": self.max_iter,
+        } | shared
+
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
         if not (names := self._open_settings):
             return super().search(training, folds, progress)
-        defaults = self._settings(training, training.rows.load())
+        defaults = self._settings(training, training.arrays(training.rows.load()))
         n_rows = min(self.max_rows or _SEARCH_ROWS, _SEARCH_ROWS)
 
         def settings(steps: Steps) -> Params:
@@ -171,18 +203,19 @@ class SupportVectors(Algorithm):
             notices=[Notice(code="subsampled", message=message)] * is_partial,
         )
 
-    def _settings(self, training: Training, rows: Rows) -> dict[str, float]:
+    def _settings(self, training: Training, arrays: Arrays) -> dict[str, float]:
         """As given, or else derived so that the target's units don't matter."""
         summary, sd, tol = training.summary, training.response_sd or 1.0, 1e-3
-        tame, residual_sd = tame_sd(rows.response, rows.weights), training.response_sd
-        if (tame or not isinstance(self.epsilon, float)) and summary.count > summary.width + 1:
-            plain = training.plain.least_squares
-            unbiased = summary.count / (summary.count - plain.rank - 1)
-            residual_sd = float(np.sqrt(plain.sse / summary.weight * unbiased))
-        # A few wild targets that the features don't explain are likely typos. Left in the SD, they
-        # would make the tube, the cost and the tolerance all far too large.
-        if tame and tame < sd / 2 and residual_sd > 0.9 * sd:
-            sd, residual_sd, tol = tame, tame, tol * tame / sd
+        tame, residual_sd = tame_rows(arrays.y), training.response_sd
+        if not (tame.all() and isinstance(self.epsilon, float)):
+            residual_sd = _residual_sd(summary, lambda: training.plain.least_squares)
+        # Wild targets that the features don't explain are likely typos. Left in the SD, they would
+        # make the tube, the cost and the tolerance all far too large.
+        if not tame.all() and residual_sd > 0.9 * sd:
+            rest = summarise(*arrays, 1, factored=False, rows=np.flatnonzero(tame))
+            if 0 < (tame_sd := float(np.sqrt(rest.squares[-1] / rest.weight))) < sd / 2:
+                sd, residual_sd = tame_sd, _residual_sd(rest, lambda: solve_least_squares(rest))
+                tol *= sd / standardized(clipped(arrays.y), arrays.weights)[2]
         # A weight multiplies C. That suits counts of rows, but weights such as 1 / dollars² have a
         # scale that means nothing, so C is set as if their mean were between 1 and 10.
         mean_weight = summary.weight / summary.count
@@ -192,6 +225,15 @@ class SupportVectors(Algorithm):
             "gamma": given_or(self.gamma, 1 / max(len(training.basis.shift), 1)),
             "tol": given_or(self.tol, tol),
         }
+
+
+def _residual_sd(summary: Summary, solve: Callable[[], LeastSquares]) -> float:
+    """Of a linear fit; or of the target itself, if there are too few rows for one."""
+    if summary.count <= summary.width + 1:
+        return float(np.sqrt(summary.squares[-1] / summary.weight))
+    solved = solve()
+    unbiased = summary.count / (summary.count - solved.rank - 1)
+    return float(np.sqrt(solved.sse / summary.weight * unbiased))
 
 
 def _report(found: LinearSolution | KernelSolution, n_support: int) -> SolverReport:

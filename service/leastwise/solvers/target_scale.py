@@ -18,12 +18,3 @@ def standardized(
     largest = float(np.abs(deviations).max())  # divided out first, so that no square overflows
     scale = largest * mean((deviations / largest) ** 2) ** 0.5 if largest else 1.0
     return deviations / scale, centre, scale
-
-
-def tame_sd(y: Floats, weights: Floats) -> float | None:
-    """The SD without a few wild values, some 20 SDs out. None if there are none, or many."""
-    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
-    tame = np.abs(y - middle) <= 8 * (high - low)
-    if low == high or not 0 < np.count_nonzero(~tame) <= 1 + len(y) // 200:
-        return None
-    return standardized(y[tame], weights[tame])[2]
