@@ -25,6 +25,7 @@ ALGORITHMS = {
     "rbf": ({"algorithm": "svr"}, 0.02),
     "linear svr": ({"algorithm": "svr", "kernel": "linear"}, 1e-3),
     "poly svr": ({"algorithm": "svr", "kernel": "poly", "kernel_degree": 2}, 0.02),
+    "quantile": ({"algorithm": "quantile", "quantile": 0.6}, 1e-5),
     "auto": ({"algorithm": "auto"}, 1e-4),
 }
 every_algorithm = pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from leastwise.algorithms.huber import Huber
 from leastwise.algorithms.lasso import Lasso
 from leastwise.algorithms.ols import LeastSquares
 from leastwise.algorithms.options import GeneralOptions
+from leastwise.algorithms.quantile import Quantile
 from leastwise.algorithms.ridge import Ridge
 from leastwise.algorithms.svr import SupportVectors
 from leastwise.fields import require
@@ -25,6 +26,7 @@ _LISTED: list[type[Approach]] = [
     ElasticNet,
     Huber,
     SupportVectors,
+    Quantile,
     Auto,
 ]
 APPROACHES = {approach.key: approach for approach in _LISTED}

@@ -5,11 +5,13 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from leastwise.arrays import Floats
-from leastwise.fields import Stored
+from leastwise.fields import Statistic, Stored, optional
 
 
 class OwnLosses(Stored):
     """A field for each loss's `metric`, which metrics and tuning trials have where it applies."""
+
+    pinball: Statistic = optional("For a model of a quantile: the mean pinball loss.")
 
 
 class SquaredLoss(Stored):
@@ -23,4 +25,15 @@ class SquaredLoss(Stored):
         return errors * errors
 
 
-Loss = Annotated[SquaredLoss, Field(discriminator="kind")]
+class PinballLoss(Stored):
+    """For a quantile. At 0.9, predicting too little costs nine times as much as too much."""
+
+    kind: Literal["pinball"] = "pinball"
+    metric: ClassVar[str | None] = "pinball"
+    quantile: float = Field(gt=0, lt=1)
+
+    def of(self, errors: Floats) -> Floats:
+        return errors * (self.quantile - (errors < 0))
+
+
+Loss = Annotated[SquaredLoss | PinballLoss, Field(discriminator="kind")]
