@@ -46,7 +46,7 @@ def _rows(data: str, problem: Problem, predicts: bool) -> Iterator[Row]:
     X, y = problem.X, problem.y
     kernel = Kernel("rbf", 1 / X.shape[1])
     options: dict[str, Any] = {"C": _C, "epsilon": _EPSILON, "gamma": kernel.gamma}
-    ours = problem.leastwise(algorithm="svr", **options)
+    ours = problem.leastwise(algorithm="svr", cv=0, **options)
     function = ours.model and ours.model.predictor.function
     assert isinstance(function, KernelExpansion)
     ours = replace(ours, weights=function.dual, support=KDTree(X).query(function.vectors)[1])

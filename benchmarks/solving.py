@@ -70,7 +70,7 @@ def linear_svr(setting: Setting) -> Iterator[Row]:
         beyond = np.abs(problem.y - fit.predict(problem.X)) - epsilon
         return float(np.dot(fit.weights, fit.weights) / 2 + C * np.maximum(beyond, 0).sum())
 
-    ours = problem.leastwise(algorithm="svr", kernel="linear", C=C, epsilon=epsilon)
+    ours = problem.leastwise(algorithm="svr", cv=0, kernel="linear", C=C, epsilon=epsilon)
     theirs = problem.estimator("sklearn.svm.LinearSVR", random_state=0, C=C, epsilon=epsilon)
     work = f"Fit: linear SVR, {problem.shape}"
     yield compared(work, 10, ours, "`LinearSVR`", theirs, _by("objective", objective, 0))
@@ -79,7 +79,7 @@ def linear_svr(setting: Setting) -> Iterator[Row]:
 def huber(setting: Setting) -> Iterator[Row]:
     problem = _medium_problem(setting)
     problem.y[::20] += np.random.default_rng(1).normal(0, 20, len(problem.y[::20]))
-    ours = problem.leastwise(algorithm="huber")
+    ours = problem.leastwise(algorithm="huber", cv=0)
     theirs = problem.estimator(LINEAR + "HuberRegressor", epsilon=1.345, alpha=0)
     check = partial(_predict_alike, problem, 0.02)  # the two estimate the scale differently
     yield compared(f"Fit: Huber, {problem.shape}", 2, ours, "`HuberRegressor`", theirs, check)
@@ -87,7 +87,7 @@ def huber(setting: Setting) -> Iterator[Row]:
 
 def descent(setting: Setting) -> Iterator[Row]:
     problem = _medium_problem(setting)
-    ours = problem.leastwise(algorithm="gd", method="stochastic")
+    ours = problem.leastwise(algorithm="gd", cv=0, method="stochastic")
     theirs = problem.estimator(LINEAR + "SGDRegressor", penalty=None, random_state=0)
     check = _by("RMSE", partial(_rmse, problem.X, problem.y), 0)
     work = f"Fit: stochastic descent, {problem.shape}"

@@ -35,7 +35,7 @@ def test_it_reaches_the_optimum(quantile, n, ties):
 
 def test_a_fill_value_moves_nothing():
     X, y = deliveries(301)
-    near, far = (fit(X[:, 0], np.append(top, y[1:]), algorithm="quantile") for top in (1e3, 1e20))
+    near, far = (fit(X[:, :1], np.append(top, y[1:]), algorithm="quantile") for top in (1e3, 1e20))
     assert far.coefficients == pytest.approx(near.coefficients, rel=1e-6)
 
 

@@ -8,7 +8,7 @@ from leastwise.algorithms import auto
 from leastwise.data.context import RunContext
 from leastwise.data.splits import _shuffled
 from leastwise.errors import Invalid
-from tests.in_process import correlated, fit, mixed, predict, take, warnings_of
+from tests.in_process import correlated, fit, mixed, predict, prediction, take, warnings_of
 
 LEAKY_STEPS = [
     {},
@@ -211,3 +211,23 @@ def test_progress_rises_to_the_end(algorithm):
     fit(*correlated(0), algorithm=algorithm, context=RunContext(progress=shares.append))
     assert 0 < shares[0] < 0.5
     assert max(shares) == pytest.approx(1) == shares[-1]
+
+
+@pytest.mark.parametrize("algorithm", ["gd", "huber", "svr", "quantile"])
+def test_every_model_has_a_held_out_error_and_intervals(algorithm):
+    X, y = correlated(0, 300)
+    model = fit(X, y, algorithm=algorithm)
+    assert (model.metrics.cv.n, model.params["folds_fitted"]) == (300, 5)
+    assert (prediction(model, X, interval=0.9).upper > predict(model, X)).all()
+
+
+@pytest.mark.parametrize("algorithm", ["huber", "svr"])
+def test_a_costly_fit_runs_one_fold_unless_asked(algorithm):
+    X, y = correlated(0, 4000, 20 if algorithm == "huber" else 2)
+    model, new = fit(X[:1500], y[:1500], algorithm=algorithm), slice(1500, None)
+    assert (model.metrics.cv.n, model.params["folds_fitted"]) == (300, 1)
+    reply = prediction(model, X[new], interval=0.9)
+    assert np.mean((reply.lower <= y[new]) & (y[new] <= reply.upper)) == pytest.approx(
+        0.9, abs=0.05
+    )
+    assert fit(X[:1500], y[:1500], algorithm=algorithm, cv=2).metrics.cv.n == 1500

@@ -26,7 +26,7 @@ _many = _random.normal(size=5000)
 # name: (columns, or None for the penguins; options)
 CASES = {
     "ols": (None, {"missing": "drop", "exclude": ["year"], "test_size": 0.2}),
-    "gd": (None, {"algorithm": "gd"}),
+    "gd": (None, {"algorithm": "gd", "cv": 0}),
     "ridge": (None, {"algorithm": "ridge"}),
     "lasso": (None, {"algorithm": "lasso"}),
     "elastic_net": (None, {"algorithm": "elastic_net", "interactions": ["sex:species"]}),

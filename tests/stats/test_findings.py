@@ -7,7 +7,8 @@ import pytest
 
 from tests.in_process import correlated, findings_of, fit, mixed
 
-CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}, {"algorithm": "svr"}]
+CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}]
+CLEAN += [{"algorithm": "svr", "cv": 0}]  # with folds, it is rightly found to overfit 100 rows
 CLEAN += [{"cv_strategy": "time"}, {"algorithm": "lasso", "alpha": 1}]
 
 

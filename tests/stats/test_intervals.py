@@ -74,7 +74,7 @@ def test_turning_diagnostics_off_leaves_the_intervals_alone():
 def test_an_interval_that_cannot_be_given_says_what_to_do():
     X, y = correlated(0, n=15)
     with pytest.raises(Invalid, match="cv=5"):
-        prediction(fit(X, y, algorithm="huber"), X, interval=0.9)
+        prediction(fit(X, y, algorithm="huber", cv=0), X, interval=0.9)
     with pytest.raises(Invalid, match="at least 19 held-out rows"):
         prediction(fit(X, y, algorithm="ridge"), X, interval=0.95)
     with pytest.raises(Invalid, match="unweighted ols"):

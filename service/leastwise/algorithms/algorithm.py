@@ -27,6 +27,8 @@ from leastwise.training.scores import Score
 from leastwise.training.solution import Solution
 from leastwise.training.training import Training
 
+_CHEAP_CELLS = 20_000
+
 Other = TypeVar("Other", bound="Approach")
 
 
@@ -50,9 +52,9 @@ class Approach(GeneralOptions):
         """Whether something is left to cross-validation."""
         return self.degree == "auto"
 
-    @property
-    def has_folds_by_default(self) -> bool:
-        return True
+    def is_costly(self, n_rows: int, n_features: int) -> bool:
+        """Whether five folds would be a noticeable wait. If so, it gets one by default."""
+        return self.needs_rows and n_rows > 1000 and n_rows * n_features > _CHEAP_CELLS
 
     @property
     def can_absorb(self) -> bool:

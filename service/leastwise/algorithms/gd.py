@@ -36,10 +36,6 @@ class GradientDescent(Algorithm):
         return self.method != "batch"
 
     @property
-    def has_folds_by_default(self) -> bool:
-        return False
-
-    @property
     def can_absorb(self) -> bool:
         return not self.needs_rows
 

@@ -31,10 +31,6 @@ class Huber(Algorithm):
         return True
 
     @property
-    def has_folds_by_default(self) -> bool:
-        return False
-
-    @property
     def can_absorb(self) -> bool:
         return True
 

@@ -64,10 +64,6 @@ class SupportVectors(Algorithm):
         return True
 
     @property
-    def has_folds_by_default(self) -> bool:
-        return False
-
-    @property
     def tunes(self) -> bool:
         return bool(self._open_settings) or super().tunes
 
@@ -90,6 +86,9 @@ class SupportVectors(Algorithm):
     @property
     def depends_on_origin(self) -> bool:
         return self.kernel == "poly"
+
+    def is_costly(self, n_rows: int, n_features: int) -> bool:
+        return super().is_costly(n_rows, n_features) if self.is_linear else n_rows > 1000
 
     def idle_options(self) -> dict[str, str]:
         idle = ["gamma"] * self.is_linear + ["kernel_degree", "coef0"] * (self.kernel != "poly")

@@ -33,8 +33,8 @@ class SplitOptions(Options):
     test_size: float | None = option(None, "The share of rows to hold out.", gt=0, lt=1)
     cv: int | None = option(
         None,
-        "Folds for out-of-fold metrics; 0 for none. Default: 5, or 0 for a costly algorithm with "
-        "nothing to tune.",
+        "Folds for out-of-fold metrics; 0 for none. Default: 5, of which a costly fit with nothing "
+        "to tune runs only the last.",
         ge=0,
         le=1000,
     )

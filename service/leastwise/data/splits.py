@@ -48,6 +48,7 @@ class Split:
     n_folds: int
     group_parts: Codes | None = None
     timeline: DateBorders | None = None  # set if the fit is a forecast
+    last_fold_only: bool = False  # so that a costly fit takes at most twice as long
 
     @classmethod
     def plan(
@@ -56,9 +57,9 @@ class Split:
         counts: RowCounts,
         *,
         needs_folds: bool,
-        wants_folds: bool,
+        is_costly: bool,
     ) -> Self:
-        """Without `cv`, a fit gets folds if it needs them, or wants them and has the rows."""
+        """Without `cv`, a fit gets the usual folds, unless it has few rows and nothing to tune."""
         n_rows, group_sizes = counts.n_rows, counts.group_sizes
         timeline = ordering(counts.timelines)
         strategy = options.cv_strategy or ("time" if timeline else "shuffle")
@@ -77,8 +78,7 @@ class Split:
         n_folds = options.cv
         if n_folds is None:
             enough = n_rows - n_test >= _ROWS_FOR_USUAL_FOLDS and most >= 2
-            wanted = needs_folds or (wants_folds and enough)
-            n_folds = max(min(_USUAL_FOLDS, most), 2) if wanted else 0
+            n_folds = max(min(_USUAL_FOLDS, most), 2) if needs_folds or enough else 0
         if n_folds > most:
             available = counted(units, "group" if options.group else "row")
             raise Invalid(
@@ -86,7 +86,8 @@ class Split:
                 "`alpha` and every `auto` option a value."
             )
         parts = _deal_groups(order, held, group_sizes, n_folds) if options.group else None
-        split = cls(strategy, options.seed, n_rows, n_test, n_folds, parts)
+        last_only = is_costly and options.cv is None and not needs_folds
+        split = cls(strategy, options.seed, n_rows, n_test, n_folds, parts, None, last_only)
         return split._along(timeline) if timeline and strategy == "time" else split
 
     def _along(self, timeline: Timeline) -> Self:
@@ -113,8 +114,10 @@ class Split:
         """For each fold: the parts that it learns from, and the one that it is scored on."""
         parts = self.parts
         if self.strategy == "time":
-            return [(parts[:held], held) for held in parts[1:]]
-        return [(parts[:held] + parts[held + 1 :], held) for held in range(self.n_folds)]
+            folds = [(parts[:held], held) for held in parts[1:]]
+        else:
+            folds = [(parts[:held] + parts[held + 1 :], held) for held in range(self.n_folds)]
+        return folds[-1:] if self.last_fold_only else folds
 
     def assign(self, rows: Rows) -> Rows:
         n_train = self.n_rows - self.n_test

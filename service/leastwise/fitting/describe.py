@@ -127,6 +127,7 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
         "log": schema.logged,
         "weights": schema.weights and schema.weights.name,
         "cv": plan.split.n_folds,
+        "folds_fitted": len(candidate.folds),
         "cv_strategy": plan.split.strategy,
         **{name: getattr(algorithm, name) for name in _GENERAL_PARAMS},
     }

@@ -35,7 +35,8 @@ def fit_rows(scanned: Scanned, approach: Approach, context: RunContext) -> Model
     plan = make_plan(scanned, approach, stretch(progress, 0, selecting))
     solving, scoring = 0.68, 0.7
     if approach.needs_rows:
-        solving, scoring = 0.75 if plan.split.n_folds else 0.05, 0.92
+        n_folds = len(plan.split.folds)
+        solving, scoring = 0.05 + 0.85 * n_folds / (n_folds + 1), 0.92
     candidate = select(Summariser(plan, context), approach, stretch(progress, selecting, solving))
     solved = solve(candidate, stretch(progress, solving, scoring))
     scored = score(candidate, solved.solution, stretch(progress, scoring, 1))
