@@ -6,6 +6,7 @@ from leastwise.algorithms.algorithm import Candidate
 from leastwise.errors import Notice
 from leastwise.fields import Params
 from leastwise.fitting import notices
+from leastwise.fitting.backtest import backtest
 from leastwise.fitting.diagnose import Diagnosis
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
@@ -68,6 +69,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         predictor=solution.predictor,
         exact_intervals=exact_intervals,
         conformal_intervals=_conformal_intervals(plan, sums.sample),
+        forecast=backtest(candidate, solution.predictor, sums.sample, exact_intervals),
         sample=diagnosis.report_sample() if algorithm.diagnostics else None,
     )
 

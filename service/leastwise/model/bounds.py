@@ -16,6 +16,10 @@ def bounds(
     model: Model, inputs: Inputs, responses: Floats, level: float, for_mean: bool = False
 ) -> tuple[Floats, Floats]:
     margins = _margins(model, inputs, responses, level, for_mean)
+    if (forecast := model.forecast) and not for_mean:
+        margins *= forecast.widening.at(
+            forecast.horizons(model.predictor.blueprint, inputs.numbers)
+        )
     if inputs.averaged:
         margins = np.hypot(margins, _doubt(model.predictor, inputs, level))
     return responses - margins, responses + margins

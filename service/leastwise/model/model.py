@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_val
 from leastwise.errors import Invalid, Notice, Unreadable, quote
 from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, optional, require
+from leastwise.model.forecast import Forecast
 from leastwise.model.migrations import FORMAT_VERSION, migrated
 from leastwise.model.predictor import Predictor
 from leastwise.stats.diagnostics import Diagnostics
@@ -116,6 +117,7 @@ class Model(ModelDescription):
     predictor: Predictor
     exact_intervals: ExactIntervals | None
     conformal_intervals: ConformalIntervals | None
+    forecast: Forecast | None = None
     sample: ReportSample | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -159,6 +161,8 @@ class Model(ModelDescription):
         if exact := self.exact_intervals:
             shape = (layout.n_strata, layout.width)
             require(exact.whitening.means.shape == shape, "intervals don't fit the terms")
+        if self.forecast:
+            self.forecast.check(self.predictor.blueprint)
         if self.sample:
             require(set(self.sample.columns) <= set(layout.order), "the sample's columns differ")
         return self

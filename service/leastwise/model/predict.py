@@ -31,6 +31,8 @@ def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
     responses = predictor.respond(inputs.numbers, inputs.codes)
     predictions = finite(predictor.link.to_target(responses), table)
     prediction = Prediction(predictions, inputs.warnings, inputs.rows_outside)
+    if model.forecast:
+        prediction.warnings += model.forecast.warnings(predictor.blueprint, inputs.numbers, None)
     if options.interval is not None:
         for_mean = options.interval_type == "confidence"
         lower, upper = bounds(model, inputs, responses, options.interval, for_mean)

@@ -66,11 +66,14 @@ class ConformalIntervals(Stored):
         usable = np.flatnonzero(np.isfinite(errors))
         if not len(usable):
             return None
+        run = _run_length(np.abs(errors[usable]))
         order = usable[np.argsort(predicted[usable], kind="stable")]
         predicted, sizes = predicted[order], np.abs(errors[order])
-        knots, spreads = _spread_curve(predicted, sizes)
+        knots, spreads = _spread_curve(predicted, sizes, run)
         scores = np.ceil(sizes / np.interp(predicted, knots, spreads) * 1e4) / 1e4
-        borders = np.quantile(predicted, [1 / 3, 2 / 3] if len(sizes) >= 3 * _ROWS_A_ZONE else [])
+        borders = np.quantile(
+            predicted, [1 / 3, 2 / 3] if len(sizes) >= 3 * _ROWS_A_ZONE * run else []
+        )
         zones = np.split(scores, np.searchsorted(predicted, borders, side="right"))
         return cls(
             knots=knots,
@@ -99,7 +102,14 @@ class ConformalIntervals(Stored):
         return np.asarray(spreads * np.take(by_zone, np.searchsorted(self.borders, predicted)))
 
 
-def _spread_curve(predicted: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+def _run_length(sizes: Floats) -> float:
+    """How many consecutive rows say as much as one independent row, if each follows the last."""
+    deviations = sizes - sizes.mean()
+    follows = deviations[1:] @ deviations[:-1] / max(deviations @ deviations, 1e-300)
+    return float((1 + follows) / (1 - follows)) if 3 / math.sqrt(len(sizes)) < follows < 1 else 1.0
+
+
+def _spread_curve(predicted: Floats, sizes: Floats, run: float) -> tuple[Floats, Floats]:
     """The mean error in bins of the sorted predictions; flat unless the bins really differ."""
     count, overall = len(sizes), max(float(sizes.mean()), 1e-300)
     n_bins = min(int(math.sqrt(count) / 3), 25)
@@ -109,7 +119,7 @@ def _spread_curve(predicted: Floats, sizes: Floats) -> tuple[Floats, Floats]:
     starts = np.arange(n_bins) * count // n_bins
     counts = np.diff(starts, append=count)
     knots, spreads = (np.add.reduceat(values, starts) / counts for values in (predicted, sizes))
-    between = counts @ (spreads / overall - 1) ** 2
+    between = counts @ (spreads / overall - 1) ** 2 / run
     if special.chdtrc(n_bins - 1, between / max((sizes / overall).var(), 1e-300)) > 0.1:
         return flat
     # The trend of the outer bins carries on to the furthest predictions.
