@@ -67,3 +67,12 @@ def mixed(seed, n=240, levels=3):
     a, b, code = rng.normal(size=n), rng.uniform(1, 5, n), rng.integers(levels, size=n)
     y = 20 + 2 * a - b + rng.normal(size=levels)[code] * 2 + rng.normal(size=n)
     return {"a": a + code / levels, "b": b, "town": np.char.mod("t%03d", code)}, y
+
+
+def panel(seed, n_firms=40, n_years=8):
+    """Firms over years. Within a firm, both `x` and the noise wander; the slope of `x` is 0.5."""
+    rng = np.random.default_rng(seed)
+    firm, year = np.divmod(np.arange(n_firms * n_years), n_years)
+    x, noise = rng.normal(size=(2, n_firms, n_years)).cumsum(axis=2).reshape(2, -1)
+    data = {"x": x, "firm": np.char.mod("f%03d", firm), "year": np.char.mod("y%d", year)}
+    return data, 0.5 * x + rng.normal(size=n_firms)[firm] + year / 4 + noise

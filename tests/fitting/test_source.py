@@ -66,6 +66,7 @@ CASES = [
     {},
     {"missing": "drop", "weights": "w", "test_size": 0.2},
     {"exclude": ["gappy", "shop"], "degree": 3, "covariance": "newey_west"},
+    {"missing": "drop", "cluster": "shop", "reference": ["town:town 2"]},
     {"algorithm": "ridge", "degree": 2, "cv_strategy": "time"},
     {"algorithm": "lasso", "cv_strategy": "group", "group": "shop", "test_size": 0.1},
     {"algorithm": "elastic_net", "exclude": ["shop"], "weights": "w", "log": ["y"]},

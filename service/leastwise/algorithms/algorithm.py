@@ -19,7 +19,7 @@ from leastwise.model.predictor import Predictor
 from leastwise.stats.advice import Advice, advise
 from leastwise.stats.links import IdentityLink, Link, LogLink
 from leastwise.stats.losses import Loss, SquaredLoss
-from leastwise.stats.sandwich import Covariance
+from leastwise.stats.sandwich import StandardErrors
 from leastwise.training.alpha_search import AlphaSearch
 from leastwise.training.folds import Fold, fit_folds, score_folds
 from leastwise.training.importance import linear_importance, shuffled_importance
@@ -67,9 +67,18 @@ class Approach(GeneralOptions):
         return False
 
     @property
-    def standard_errors(self) -> Covariance | None:
+    def standard_errors(self) -> StandardErrors | None:
         """Their kind, if its coefficients have them."""
         return None
+
+    @property
+    def clustered_by(self) -> str | None:
+        """The column that `standard_errors` of the kind "cluster" go by."""
+        return None
+
+    @property
+    def has_reference_levels(self) -> bool:
+        return False
 
     def idle_options(self) -> dict[str, str]:
         """Its own options that have no effect, each with the other option that is the reason."""
@@ -80,7 +89,11 @@ class Approach(GeneralOptions):
             "cv=0 leaves nothing to tune by; give `alpha` and every `auto` option a value, or "
             "leave `cv` out"
         )
-        return super().faults() | {fault: self.cv == 0 and self.tunes}
+        idle = "`reference` is for a fit with no penalty; with one, every level has a term"
+        return super().faults() | {
+            fault: self.cv == 0 and self.tunes,
+            idle: bool(self.reference) and not self.has_reference_levels,
+        }
 
     def own_options(self) -> list[str]:
         others = GeneralOptions.model_fields.keys() | self.idle_options()
@@ -116,6 +129,10 @@ class Algorithm(Approach):
     def is_penalised(self) -> bool:
         """If so, every level gets a term, and the terms' scales matter."""
         return False
+
+    @property
+    def has_reference_levels(self) -> bool:
+        return not self.is_penalised
 
     @property
     def is_linear(self) -> bool:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm
-from leastwise.algorithms.options import Positive, positive_faults
+from leastwise.algorithms.options import Cluster, Positive, positive_faults
 from leastwise.arrays import Progress
 from leastwise.data.options import option
 from leastwise.solvers.lasso import LassoPath
-from leastwise.stats.sandwich import Covariance, newey_west_lags
+from leastwise.stats.sandwich import Covariance, StandardErrors, newey_west_lags
 from leastwise.training.solution import Solution, linear_solution
 from leastwise.training.training import Training
 
@@ -18,6 +18,7 @@ class LeastSquares(Algorithm):
 
     positive: Positive = False
     covariance: Covariance = option("classical", "the kind of standard errors. Default: classical.")
+    cluster: Cluster = None
 
     @property
     def needs_rows(self) -> bool:
@@ -40,12 +41,20 @@ class LeastSquares(Algorithm):
         return self.positive
 
     @property
-    def standard_errors(self) -> Covariance | None:
-        return None if self.positive or self.pca is not None else self.covariance
+    def standard_errors(self) -> StandardErrors | None:
+        if self.positive or self.pca is not None:
+            return None
+        return "cluster" if self.cluster else self.covariance
+
+    @property
+    def clustered_by(self) -> str | None:
+        return self.cluster
 
     def idle_options(self) -> dict[str, str]:
-        why = "`positive` or `pca`, which have no standard errors"
-        return {} if self.standard_errors else {"covariance": why}
+        if not self.standard_errors:
+            why = "`positive` or `pca`, which have no standard errors"
+            return dict.fromkeys(("covariance", "cluster"), why)
+        return {"covariance": "`cluster`, which sets the standard errors"} if self.cluster else {}
 
     def faults(self) -> dict[str, bool]:
         return super().faults() | positive_faults(self, self.positive)

@@ -15,6 +15,9 @@ MaxIter = Annotated[
     int | None, Field(description="the most iterations, or epochs of descent.", ge=1, le=10**9)
 ]
 Tolerance = Annotated[NotNegative | None, Field(description="when the solver stops.")]
+Cluster = Annotated[
+    str | None, Field(description="a column within whose values errors may be related.")
+]
 Positive = Annotated[bool, Field(description="no negative numeric coefficient.")]
 
 
@@ -24,6 +27,9 @@ class GeneralOptions(SplitOptions, SourceOption):
     features: Names | None = option(None, "The columns to use. Default: all that are usable.")
     exclude: Names = option([], "Columns to leave out.")
     categorical: Names = option([], "Numeric columns to treat as categories.")
+    reference: Names = option(
+        [], "The level that a category's others are compared with, such as town:York."
+    )
     missing: Literal["impute", "drop", "error"] = option(
         "impute", "What to do with a gap in a feature. Default: impute."
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal, NoReturn, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ class Rows:
     index: Indices  # in the table as sent
     position: Indices  # among the rows that were kept
     part: Codes  # the fold that the row falls in; until folds are drawn, its `group`
+    cluster: Codes
 
     def __len__(self) -> int:
         return len(self.target)
@@ -60,6 +61,8 @@ class Schema:
     group: Column | None
     logged: list[str]
     missing: Literal["impute", "drop", "error"]
+    cluster: Column | None = None
+    references: dict[str, str] = field(default_factory=dict)  # a category's first level, if chosen
 
     @property
     def numbers(self) -> list[Column]:
@@ -72,7 +75,7 @@ class Schema:
     @property
     def labelled(self) -> list[Column]:
         """The columns that are read as codes."""
-        return [*self.categories, self.group] if self.group else self.categories
+        return self.categories + [column for column in (self.cluster, self.group) if column]
 
     def read(
         self, table: Table, levels: Sequence[Mapping[str, int]], first_row: int = 0
@@ -97,9 +100,8 @@ class Schema:
                 )
             dropped[reason] = int(np.count_nonzero(kept & applies))
             kept &= ~applies
-        groups = labels[:, -1].copy() if self.group else np.zeros(table.n_rows, np.int32)
-        if self.group and (homeless := kept & (groups == GAP)).any():
-            refuse_cell(table, [self.group], homeless[:, None], "is a gap. Each row needs a group")
+        clusters = _memberships(table, self.cluster, labels[:, codes.shape[1] :], kept, "cluster")
+        groups = _memberships(table, self.group, labels[:, -1:], kept, "group")
         index = np.arange(table.n_rows)
         rows = Rows(
             take_logs(table, numbers, self.numbers, self.logged, kept),
@@ -110,8 +112,20 @@ class Schema:
             index + first_row if first_row else index,
             index,
             groups,
+            clusters,
         ).where(kept)
         return replace(rows, position=index[: len(rows)]), dropped
+
+
+def _memberships(
+    table: Table, column: Column | None, labels: Codes, kept: Mask, role: str
+) -> Codes:
+    """The first of `labels`, which are the codes of `column`. Without a column, zeros."""
+    if column is None:
+        return np.zeros(table.n_rows, np.int32)
+    if (homeless := kept & (labels[:, 0] == GAP)).any():
+        refuse_cell(table, [column], homeless[:, None], f"is a gap. Each row needs a {role}")
+    return labels[:, 0].copy()
 
 
 def dropped_rows(dropped: Counter[str]) -> list[Notice]:

@@ -8,6 +8,7 @@ from leastwise.fields import Params
 from leastwise.fitting import notices
 from leastwise.fitting.backtest import backtest
 from leastwise.fitting.diagnose import Diagnosis
+from leastwise.fitting.infer import infer
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
 from leastwise.fitting.solve import Solved
@@ -20,7 +21,7 @@ from leastwise.model.model import (
     new_identity,
 )
 from leastwise.model.predictor import Predictor
-from leastwise.stats.inference import Inference, Regression, infer
+from leastwise.stats.inference import Inference, Regression
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
 from leastwise.stats.sample import REPORT_ROWS, Scored, sample_size
 
@@ -39,8 +40,9 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
     strongest = [entry.column for entry in importance]
     diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference, strongest)
     inference = exact_intervals = None
+    cluster = plan.schema.cluster.name if plan.schema.cluster else None
     if has_inference and scores.regression:
-        inference = _inference(candidate, solved, scores.regression)
+        inference = infer(candidate.training, solved, scores.regression, cluster)
         if not (plan.schema.weights or diagnosis.heteroscedastic):
             exact_intervals = _exact_intervals(scores.regression)
     return Model(
@@ -61,7 +63,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         coefficients=solved.coefficients,
         importance=importance,
         solver=solution.report,
-        warnings=notices.abridged(_warnings(plan, candidate, solved, sums.sample)),
+        warnings=notices.abridged(_warnings(plan, candidate, solved, sums.sample, inference)),
         tuning=_tuning(candidate, solved),
         leaderboard=candidate.leaderboard,
         inference=inference,
@@ -82,14 +84,6 @@ def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> l
     return [Importance(column=names[place], share=shares[place]) for place in ranked]
 
 
-def _inference(candidate: Candidate, solved: Solved, regression: Regression) -> Inference:
-    training, terms = candidate.training, solved.terms
-    assert solved.raw is not None
-    errors = regression.standard_errors(terms.matrix @ regression.whitening.inverse)
-    errors[1 + np.delete(np.arange(training.summary.width), training.independent)] = np.nan
-    return infer(regression, solved.raw, errors, terms.names)
-
-
 def _exact_intervals(regression: Regression) -> ExactIntervals | None:
     whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
     is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
@@ -98,7 +92,7 @@ def _exact_intervals(regression: Regression) -> ExactIntervals | None:
     return ExactIntervals(
         whitening=whitening,
         residual_sd=variance**0.5,
-        df=regression.df,
+        df=regression.tests_df,
         covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
     )
 
@@ -128,6 +122,7 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
         "interactions": [":".join(pair) for pair in schema.interactions],
         "log": schema.logged,
         "weights": schema.weights and schema.weights.name,
+        "reference": [":".join(pair) for pair in schema.references.items()],
         "cv": plan.split.n_folds,
         "folds_fitted": len(candidate.folds),
         "cv_strategy": plan.split.strategy,
@@ -135,7 +130,9 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
     }
 
 
-def _warnings(plan: Plan, candidate: Candidate, solved: Solved, sample: Scored) -> list[Notice]:
+def _warnings(
+    plan: Plan, candidate: Candidate, solved: Solved, sample: Scored, inference: Inference | None
+) -> list[Notice]:
     algorithm = candidate.algorithm
     return [
         *plan.notices,
@@ -143,6 +140,7 @@ def _warnings(plan: Plan, candidate: Candidate, solved: Solved, sample: Scored) 
         *notices.rare_levels(plan),
         *notices.similar_levels(plan),
         *notices.aliased_terms(candidate.training, algorithm, solved.terms.reported),
+        *notices.weak_inference(candidate.training, inference, plan.schema.cluster),
         *notices.held_out_rows(plan, sample),
         *notices.folds_and_dates(plan, algorithm),
         *candidate.notices,

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.algorithms.algorithm import Candidate
-from leastwise.arrays import EPSILON, Floats
-from leastwise.fitting.score import Scores
+from leastwise.arrays import Floats
+from leastwise.fitting.score import Scores, rounding_squares
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.stats import findings
@@ -107,9 +107,7 @@ class Diagnosis:
     def _has_residuals(self) -> bool:
         """Whether there is noise to check. An exact fit's residuals are only rounding error, or
         what a tolerance or a penalty left over."""
-        summary = self.training.summary
-        of_offset = summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
-        if self.sums.sse <= 1e-20 * summary.squares[-1] + of_offset:
+        if self.sums.sse <= rounding_squares(self.training.summary):
             return False
         return bool(self.algorithm.standard_errors) or not self._is_exact_law
 

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 
 from leastwise.algorithms.algorithm import Approach
-from leastwise.arrays import Codes, Indices
+from leastwise.arrays import Codes, Indices, Mask
+from leastwise.errors import Invalid, quote, quote_all
 from leastwise.features.category import Category
 from leastwise.features.rows import Rows, Schema
+from leastwise.tables.cells.labels import label, look_up
 from leastwise.tables.table import UNSEEN, Column
 
 _WORTH_ABSORBING = 100
@@ -33,6 +35,10 @@ class LevelChoice:
         sizes = [np.count_nonzero(counts[p]) * (columns[p].name not in crossed) for p in places]
         # Absorbed levels get no robust standard errors, so with those it is the last resort.
         is_classical = approach.standard_errors in (None, "classical")
+        largest = columns[int(np.argmax(sizes))].name if sizes else None
+        is_classical |= bool(
+            schema.cluster and schema.cluster.name == largest
+        )  # it has none anyway
         enough = _WORTH_ABSORBING if is_classical else _ALWAYS_AFFORDABLE
         absorbs = can_absorb(approach) and bool(max(sizes, default=0) > enough)
         if absorbs:
@@ -42,7 +48,8 @@ class LevelChoice:
             is_absorbed = absorbs and place == places[-1]
             affordable = _affordable(counts[place], approach, columns[place].name in crossed)
             most = approach.max_levels or (len(levels[place]) if is_absorbed else affordable)
-            chosen.append(_category(columns[place], levels[place], counts[place], most))
+            reference = schema.references.get(columns[place].name)
+            chosen.append(_category(columns[place], levels[place], counts[place], most, reference))
         return cls([own for own, _ in chosen], absorbs, places, [codes for _, codes in chosen])
 
     def recode(self, rows: Rows) -> Rows:
@@ -65,17 +72,31 @@ def _affordable(counts: Indices, approach: Approach, is_crossed: bool) -> int:
     return present if present <= _ALWAYS_AFFORDABLE else min(max(most, 250), 3000)
 
 
+def _code_of(reference: str, column: Column, levels: list[str], present: Mask) -> int:
+    known = {levels[code]: int(code) for code in np.flatnonzero(present)}
+    if (code := look_up([label(reference)], known, column.loose)[0]) < 0:
+        raise Invalid(
+            f"`reference` names {quote(reference)}, and the training rows of {quote(column.name)} "
+            f"have the levels {quote_all(list(known))}."
+        )
+    return code
+
+
 def _category(
-    column: Column, levels: list[str], counts: Indices, most: int
+    column: Column, levels: list[str], counts: Indices, most: int, reference: str | None
 ) -> tuple[Category, Codes]:
     present, own = counts[:-1] > 0, np.zeros(len(levels), np.bool_)
-    own[np.argsort(-counts[:-1], kind="stable")[:most]] = True
+    first = -1 if reference is None else _code_of(reference, column, levels, present)
+    is_first = np.arange(len(levels)) == first
+    own[np.lexsort((-counts[:-1], ~is_first))[:most]] = True
     own &= present
+    listed = np.append(np.flatnonzero(is_first), np.flatnonzero(own & ~is_first))
     category = Category(
         column=column,
-        levels=[levels[code] for code in np.flatnonzero(own)],
+        levels=[levels[code] for code in listed],
         rare=[levels[code] for code in np.flatnonzero(present & ~own)],
         has_gaps=bool(counts[-1]),
     )
-    codes = np.select([own, present], [np.cumsum(own) - 1, len(category.levels)], UNSEEN)
+    codes = np.where(present, len(listed), UNSEEN)
+    codes[listed] = np.arange(len(listed))
     return category, np.append(codes, category.size - 1 if counts[-1] else UNSEEN).astype(np.int32)

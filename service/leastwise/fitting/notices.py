@@ -13,11 +13,14 @@ from leastwise.features.category import GAP_LABEL, RARE_LABEL
 from leastwise.features.rows import HELD_OUT
 from leastwise.fitting.plan import Plan
 from leastwise.model.model import SolverReport
+from leastwise.stats.inference import Inference
 from leastwise.stats.sample import Scored
 from leastwise.tables.names import folded
+from leastwise.tables.table import Column
 from leastwise.training.training import Training
 
 _MOST_OF_A_KIND = 25
+_FEW_CLUSTERS = 20
 
 
 def gaps(plan: Plan, algorithm: Algorithm) -> Iterator[Notice]:
@@ -89,6 +92,28 @@ def aliased_terms(training: Training, algorithm: Algorithm, reported: Mask) -> I
                 why += f" and the levels of {quote_all(others, 3)}"
         message = f"{quote(layout.names[place])} {why}, so its coefficient is 0."
         yield Notice(code="aliased", column=columns[0], message=message)
+
+
+def weak_inference(
+    training: Training, inference: Inference | None, cluster: Column | None
+) -> Iterator[Notice]:
+    if inference is None:
+        return
+    if cluster and (inference.n_clusters or 0) < _FEW_CLUSTERS:
+        message = (
+            f"{quote(cluster.name)} has only {inference.n_clusters} clusters. With fewer than "
+            f"{_FEW_CLUSTERS}, clustered standard errors tend to be too small."
+        )
+        yield Notice(code="few_clusters", column=cluster.name, message=message)
+    layout = training.blueprint.layout
+    for place in training.independent[training.independent < len(layout.numbers)]:
+        if inference.coefficients[layout.names[place]] is None:
+            name, unit = layout.numbers[place].name, "cluster" if cluster else "row"
+            message = (
+                f"A single {unit} decides the coefficient of {quote(name)}, so the residuals "
+                "can't show its error, and it has no p-value."
+            )
+            yield Notice(code="no_inference", column=name, message=message)
 
 
 def convergence(report: SolverReport, algorithm: Algorithm) -> Iterator[Notice]:

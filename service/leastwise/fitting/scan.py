@@ -1,8 +1,9 @@
 """The first step: decide which part each column plays, and read or count the rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from leastwise.algorithms.options import GeneralOptions
+from leastwise.algorithms.algorithm import Approach
 from leastwise.data.cluster import Runner
 from leastwise.data.context import RunContext
 from leastwise.data.dataset import Dataset, InMemory, count_rows
@@ -21,7 +22,7 @@ class Scanned:
     notices: list[Notice]
 
 
-def scan_table(table: Table, options: GeneralOptions) -> Scanned:
+def scan_table(table: Table, options: Approach) -> Scanned:
     schema, notices = _choose_columns(table, options)
     rows, counts = count_rows(table, schema)
     notices = [*table.notices, *notices, *dropped_rows(counts.dropped)]
@@ -29,7 +30,7 @@ def scan_table(table: Table, options: GeneralOptions) -> Scanned:
 
 
 def scan_source(
-    pieces: list[Piece], run: Runner, options: GeneralOptions, context: RunContext
+    pieces: list[Piece], run: Runner, options: Approach, context: RunContext
 ) -> Scanned:
     schema, notices = _choose_columns(sample := sample_table(pieces), options)
     for column in schema.categories:
@@ -39,7 +40,7 @@ def scan_source(
     return Scanned(schema, dataset, notices + dropped_rows(dataset.counts.dropped))
 
 
-def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list[Notice]]:
+def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notice]]:
     if options.target is None and "y" not in table.extras:
         raise Invalid(
             "Name the column to predict with `target`, or send `y` beside `X`. The table's "
@@ -59,6 +60,10 @@ def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list
                 f"{quote(column.name)} can't be both `{roles[column.name]}` and `{role}`."
             )
 
+    cluster = table.category(table.find(options.clustered_by)) if options.clustered_by else None
+    if cluster and roles.get(cluster.name) == "target":
+        raise Invalid(f"{quote(cluster.name)} can't be both `target` and `cluster`.")
+
     categorical = set(map(table.find, options.categorical))
     names, notices = _feature_names(table, options, roles, categorical)
     features = [
@@ -69,8 +74,10 @@ def _choose_columns(table: Table, options: GeneralOptions) -> tuple[Schema, list
     if strays := [name for name in logged if name not in numeric]:
         raise Invalid(f"`log` takes numeric features or the target, not {quote_all(strays)}.")
     interactions = _interactions(table, set(names), options.interactions)
-    schema = Schema(target, features, interactions, weights, group, logged, options.missing)
-    return schema, notices
+    references = _references(table, features, options.reference)
+    return Schema(
+        target, features, interactions, weights, group, logged, options.missing, cluster, references
+    ), notices
 
 
 def _numeric_column(table: Table, name: str, role: str) -> Column:
@@ -84,9 +91,11 @@ def _numeric_column(table: Table, name: str, role: str) -> Column:
 
 
 def _feature_names(
-    table: Table, options: GeneralOptions, roles: dict[str, str], categorical: set[str]
+    table: Table, options: Approach, roles: dict[str, str], categorical: set[str]
 ) -> tuple[list[str], list[Notice]]:
     excluded = set(map(table.find, options.exclude))
+    if options.clustered_by and not options.features:
+        excluded.add(table.find(options.clustered_by))
     asked_for = list(dict.fromkeys(map(table.find, options.features or [])))
     for name in (*asked_for, *categorical):
         if name in roles:
@@ -119,6 +128,26 @@ def _interactions(table: Table, features: set[str], wanted: list[str]) -> list[t
             raise Invalid(f"`interactions` names {quote_all(strays)}, which is not a feature.")
         pairs.setdefault(frozenset((first, second)), (first, second))
     return list(pairs.values())
+
+
+def _references(table: Table, features: list[Column], wanted: list[str]) -> dict[str, str]:
+    """Both a column's name and a level may hold a colon, so each colon is tried."""
+    categories = [column.name for column in features if column.type == "category"]
+    references: dict[str, str] = {}
+    for text in wanted:
+        for cut in [place for place, sign in enumerate(text) if sign == ":"][:20]:
+            with suppress(Invalid):
+                if (name := table.find(text[:cut])) in categories:
+                    break
+        else:
+            known = f"The categories are {quote_all(categories)}" if categories else "There is none"
+            raise Invalid(
+                f"`reference` takes a category and its level, as in town:York, not {quote(text)}. "
+                f"{known}; `categorical` makes one of a numeric column."
+            )
+        if references.setdefault(name, text[cut + 1 :]) != text[cut + 1 :]:
+            raise Invalid(f"`reference` has two levels of {quote(name)}. Give one.")
+    return references
 
 
 def _split_pair(table: Table, text: str) -> tuple[str, str]:

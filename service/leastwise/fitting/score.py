@@ -6,16 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from leastwise.algorithms.algorithm import Candidate
-from leastwise.arrays import Floats, Progress
+from leastwise.arrays import EPSILON, Floats, Indices, Progress
 from leastwise.data.splits import Split
 from leastwise.features.expanded import Expanded
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.model.predictor import Predictor
+from leastwise.solvers.summary import Summary
+from leastwise.stats.clusters import ClusterSums
 from leastwise.stats.inference import Regression
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.residuals import Auxiliary, ResidualShape
 from leastwise.stats.sample import Scored, sample_size
-from leastwise.stats.sandwich import Covariance, Sandwich, newey_west_lags
+from leastwise.stats.sandwich import RowSums, StandardErrors, newey_west_lags
 from leastwise.stats.whitening import Whitening
 from leastwise.training.solution import Solution
 
@@ -28,11 +30,11 @@ class ResidualSums:
     test: ErrorSums
     cv: ErrorSums
     sse: float  # on the scale that was fitted
-    log_weights: float
+    log_jacobian: float  # see `Regression`
     sample: Scored
     shape: ResidualShape | None
     auxiliary: Auxiliary | None
-    sandwich: Sandwich | None
+    robust: RowSums | ClusterSums | None
 
     def __add__(self, later: Self) -> "ResidualSums":
         pairs = {f.name: (getattr(self, f.name), getattr(later, f.name)) for f in fields(self)}
@@ -84,8 +86,17 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
     sums = training.rows.dataset.total(scorer, training.blueprint.layout.block_rows, progress)
     if whitening is None:
         return Scores(sums, None)
-    summed = sums.sse, sums.log_weights, sums.sandwich
+    sandwich = (
+        sums.robust.sandwich(summary.count, summary.count - n_parameters) if sums.robust else None
+    )
+    summed = sums.sse, sums.log_jacobian, rounding_squares(summary), sandwich
     return Scores(sums, Regression(training.least_squares, whitening, intercept, *summed))
+
+
+def rounding_squares(summary: Summary) -> float:
+    """A sum of squared residuals that rounding alone could leave."""
+    of_offset = summary.weight * (8 * EPSILON * summary.mean[-1]) ** 2
+    return float(1e-20 * summary.squares[-1] + of_offset)
 
 
 @dataclass(frozen=True)
@@ -103,7 +114,7 @@ class _Scorer:
     weighted: bool
     diagnostics: bool
     whitening: Whitening | None  # for least squares
-    covariance: Covariance
+    covariance: StandardErrors
 
     def __call__(self, rows: Rows) -> ResidualSums:
         predictor = self.predictor
@@ -121,9 +132,9 @@ class _Scorer:
         errors = rows.response - fitted
         residuals = errors * np.sqrt(rows.weights)
         train = np.flatnonzero(~is_test) if is_test.any() else slice(None)
-        leverage, auxiliary, sandwich = np.zeros(len(rows)), None, None
+        leverage, auxiliary, robust = np.zeros(len(rows)), None, None
         if self.whitening and (self.diagnostics or self.covariance != "classical"):
-            leverage[train], auxiliary, sandwich = self._least_squares_sums(
+            leverage[train], auxiliary, robust = self._least_squares_sums(
                 self.whitening, rows[train], expanded.design[train], fitted[train], errors[train]
             )
         scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
@@ -136,12 +147,18 @@ class _Scorer:
             ErrorSums.of(rows.target, predicted, rows.weights, is_test, predictor.loss),
             ErrorSums.of(rows.target, unseen, rows.weights, in_folds, predictor.loss),
             float(residuals[train] @ residuals[train]),
-            float(np.log(rows.weights[train]).sum()) if self.weighted else 0.0,
+            self._log_jacobian(rows, train),
             sample,
             ResidualShape.of(residuals[train] / self.response_sd) if self.diagnostics else None,
             auxiliary,
-            sandwich,
+            robust,
         )
+
+    def _log_jacobian(self, rows: Rows, train: Indices | slice) -> float:
+        """What makes the likelihood that of the target itself, so that AICs can be compared."""
+        of_weights = np.log(rows.weights[train]).sum() / 2 if self.weighted else 0
+        is_logged = self.predictor.blueprint.layout.log_target
+        return float(of_weights - (rows.response[train].sum() if is_logged else 0))
 
     def _fitted(self, expanded: Expanded, rows: Rows) -> Floats:
         function = self.predictor.function
@@ -154,19 +171,21 @@ class _Scorer:
 
     def _least_squares_sums(
         self, whitening: Whitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
-    ) -> tuple[Floats, Auxiliary | None, Sandwich | None]:
+    ) -> tuple[Floats, Auxiliary | None, RowSums | ClusterSums | None]:
         strata, weights = self.predictor.blueprint.strata(rows.codes), rows.weights
         coordinates, variances = whitening.apply(design, strata)
-        leverage, auxiliary, sandwich = np.minimum(weights * variances, 1), None, None
+        leverage, auxiliary = np.minimum(weights * variances, 1), None
         if self.diagnostics:
             n_strata, is_plain = len(whitening.means), self.intercept and not self.weighted
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
             auxiliary = Auxiliary.of(coordinates, *standard, weights, strata, n_strata, is_plain)
-        if self.covariance != "classical":
-            roots = np.sqrt(weights)
-            parts = whitening.with_intercept(coordinates) * roots[:, None], errors * roots
-            if self.covariance == "hc3":
-                sandwich = Sandwich.hc3(*parts, leverage)
-            else:
-                sandwich = Sandwich.newey_west(*parts, leverage, newey_west_lags(self.n_train))
-        return leverage, auxiliary, sandwich
+        if self.covariance == "classical":
+            return leverage, auxiliary, None
+        roots = np.sqrt(weights)
+        parts = whitening.with_intercept(coordinates) * roots[:, None], errors * roots
+        if self.covariance == "cluster":
+            return leverage, auxiliary, ClusterSums.of(*parts, rows.cluster)
+        if self.covariance == "hc3":
+            return leverage, auxiliary, RowSums.hc3(*parts, leverage)
+        lags = newey_west_lags(self.n_train)
+        return leverage, auxiliary, RowSums.newey_west(*parts, leverage, lags)

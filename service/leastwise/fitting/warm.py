@@ -79,7 +79,7 @@ def warm_up() -> None:
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
     parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)
-    rows = Rows(X, codes, y, y, np.ones(count), index, index, parts)
+    rows = Rows(X, codes, y, y, np.ones(count), index, index, parts, parts)
     dataset = InMemory(RowCounts(count, Counter(), [], index[:0]), rows)
     features = [Column(name=name, type="number") for name in "ab"]
     schema = Schema(_TARGET, features, [], None, None, [], "impute")

@@ -22,6 +22,8 @@ def _from_format_1(model: Fields) -> None:
     predictor["link"] = {"kind": "log" if is_logged else "identity"}
     predictor["loss"] = {"kind": "squared"}
     model["importance"] = None  # it needs the rows
+    if model["inference"]:
+        model["inference"]["columns"] = None
 
 
 # Each step changes a model in place, from that format to the next.

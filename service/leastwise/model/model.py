@@ -37,7 +37,7 @@ class Feature(Stored):
     name: str
     type: Literal["number", "category", "date"]
     levels: list[str] | None = optional(
-        "A category's values, sorted; any that share a term come last."
+        "A category's values, sorted, but for a `reference` first and any that share a term last."
     )
 
 

@@ -1,13 +1,15 @@
 """Standard errors, tests and information criteria for ordinary least squares."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field
 from scipy import special
+from scipy.linalg import lapack
 
 from leastwise.arrays import Floats
-from leastwise.fields import Statistic, Stored
+from leastwise.fields import Statistic, Stored, optional
 from leastwise.solvers.least_squares import LeastSquares
 from leastwise.stats.sandwich import Sandwich
 from leastwise.stats.whitening import Whitening
@@ -21,9 +23,22 @@ class TermInference(Stored):
     upper: Statistic
 
 
+class JointTest(Stored):
+    """That several coefficients are all zero."""
+
+    f_statistic: Statistic
+    df: int = Field(description="The coefficients tested.", ge=1, lt=2**63)
+    p_value: Statistic
+
+
 class Inference(Stored):
     intercept: TermInference | None
     coefficients: dict[str, TermInference | None] = Field(description="Null for an aliased term.")
+    columns: dict[str, JointTest | None] | None = Field(
+        description="For each column and interaction, the joint test of its terms. Null in a "
+        "model that an earlier release fitted."
+    )
+    n_clusters: int | None = optional("With `cluster`. Tests have one degree of freedom fewer.")
     residual_sd: Statistic
     df_residual: int = Field(ge=1, lt=2**63)
     r2: Statistic
@@ -42,7 +57,8 @@ class Regression:
     whitening: Whitening
     intercept: bool
     sse: float
-    log_weights: float
+    log_jacobian: float  # of the weighted responses, by the targets
+    rounding: float  # a sum of squares below which there is only rounding error
     sandwich: Sandwich | None
 
     @property
@@ -57,10 +73,20 @@ class Regression:
     def variance(self) -> float:
         return self.sse / self.df
 
-    def standard_errors(self, raw_inverse: Floats) -> Floats:
+    @property
+    def tests_df(self) -> int:
+        clusters = self.sandwich and self.sandwich.n_clusters
+        return clusters - 1 if clusters else self.df
+
+    @property
+    def is_exact(self) -> bool:
+        return self.sse <= self.rounding
+
+    def standard_errors(self, raw_inverse: Floats) -> tuple[Floats, Floats]:
         """For the intercept, each raw term and, if there are strata, each one against the first.
 
         `raw_inverse` is the whitening's inverse, carried over to the constant and the raw terms.
+        Also returns the classical errors for σ = 1.
         """
         whitening = self.whitening
         centres = whitening.means @ whitening.inverse
@@ -72,65 +98,87 @@ class Regression:
         parts[0, 1:] -= centres[0]
         sizes = np.abs(parts).max(axis=1)  # squares of raw units could overflow
         parts /= sizes[:, None]
-        if self.sandwich:
-            variances = ((parts @ self.sandwich.meat) * parts).sum(axis=1)
-            variances[((parts @ self.sandwich.blind) * parts).sum(axis=1) > 1e-8] = np.nan
-            if len(centres) > 1:  # the sandwich holds nothing of the strata' own means
-                variances[0] = np.nan
-                return np.append(sizes * np.sqrt(variances), np.full(len(centres), np.nan))
-            return np.asarray(sizes * np.sqrt(variances))
-        errors = sizes * np.linalg.norm(parts, axis=1)
+        units = sizes * np.linalg.norm(parts, axis=1)
         if len(centres) > 1:
             of_means = whitening.mean_variances + whitening.mean_variances[0]
-            errors = np.append(
-                errors, np.sqrt(of_means + ((centres - centres[0]) ** 2).sum(axis=1))
-            )
-        return np.asarray(errors * np.sqrt(self.variance))
-
-    def f_statistic(self, explained: float, tested: int) -> float:
-        """With robust errors, the Wald statistic that all slopes are zero."""
-        if not tested:
-            return np.nan
+            units = np.append(units, np.sqrt(of_means + ((centres - centres[0]) ** 2).sum(axis=1)))
         if self.sandwich is None:
-            return float(np.divide(explained / tested, self.variance))
-        if self.sandwich.blind.any() or self.solved.summary.stratified:
-            return np.nan
-        slopes = self.solved.projection
-        return float(slopes @ np.linalg.lstsq(self.sandwich.meat[1:, 1:], slopes)[0] / tested)
+            return units * np.sqrt(self.variance), units
+        variances = ((parts @ self.sandwich.meat) * parts).sum(axis=1)
+        variances[self.sandwich.blind_to(parts)] = np.nan
+        errors = np.full(len(units), np.nan)
+        errors[: len(sizes)] = sizes * np.sqrt(variances)
+        if len(centres) > 1:  # the sandwich holds nothing of the strata's own means
+            errors[0] = np.nan
+        return errors, units
 
+    def wald_test(self, directions: Floats) -> JointTest | None:
+        """That the whitened slopes are zero along `directions`: (tested, rank), orthonormal."""
+        slopes = directions @ self.solved.projection
+        if self.sandwich is None or (self.is_exact and slopes @ slopes <= self.rounding):
+            return self.f_test(float(slopes @ slopes), len(slopes))
+        directions = np.pad(directions, ((0, 0), (1, 0)))
+        if len(slopes) > self.tests_df or self.sandwich.blind_to(directions).any():
+            return None
+        factor, failed_at = lapack.dpotrf(directions @ self.sandwich.meat @ directions.T)
+        if failed_at or factor.diagonal().min() <= 1e-6 * factor.diagonal().max():
+            return None
+        standardised = lapack.dtrtrs(factor, slopes, trans=1)[0]
+        return self.joint_test(standardised @ standardised / len(slopes), len(slopes))
 
-def infer(
-    regression: Regression, estimates: Floats, errors: Floats, names: list[str | None]
-) -> Inference:
-    """`estimates` and `errors` start with the intercept. Terms with no name are not reported."""
-    count, df, sse = regression.solved.summary.count, regression.df, regression.sse
-    t = estimates / errors
-    margins = special.stdtrit(df, 0.975) * errors
-    columns = (
-        errors,
-        t,
-        2 * special.stdtr(df, -np.abs(t)),
-        estimates - margins,
-        estimates + margins,
-    )
-    fields = TermInference.model_fields
-    intercept, *terms = [
-        None if np.isnan(row[0]) else TermInference(**dict(zip(fields, row, strict=True)))
-        for row in np.column_stack(columns).tolist()
-    ]
-    total = regression.solved.summary.squares[-1]
-    tested = regression.n_parameters - regression.intercept
-    f_statistic = regression.f_statistic(max(total - sse, 0), tested)
-    deviance = count * (np.log(2 * np.pi * sse / count) + 1) - regression.log_weights
-    return Inference(
-        intercept=intercept if regression.intercept else None,
-        coefficients={name: t for name, t in zip(names, terms, strict=True) if name is not None},
-        residual_sd=np.sqrt(regression.variance),
-        df_residual=df,
-        r2=1 - sse / total,
-        adjusted_r2=1 - sse / total * (count - regression.intercept) / df,
-        f_statistic=f_statistic,
-        f_p_value=special.fdtrc(tested, df, f_statistic),
-        aic=deviance + 2 * regression.n_parameters,
-        bic=deviance + np.log(count) * regression.n_parameters,
-    )
+    def f_test(self, explained: float, tested: int) -> JointTest | None:
+        """The classical test of terms that take `explained` off the SSE."""
+        if self.sandwich or not tested or (self.is_exact and explained <= self.rounding):
+            return None
+        return self.joint_test(np.divide(max(explained, 0) / tested, self.variance), tested)
+
+    def joint_test(self, statistic: float, tested: int) -> JointTest:
+        p_value = special.fdtrc(tested, self.tests_df, statistic)
+        return JointTest(f_statistic=statistic, df=tested, p_value=p_value)
+
+    def overall_test(self) -> JointTest | None:
+        """Against the intercept alone."""
+        summary = self.solved.summary
+        if self.sandwich and self.solved.rank and not summary.stratified:
+            return self.wald_test(np.eye(self.solved.rank))
+        return self.f_test(summary.squares[-1] - self.sse, self.n_parameters - self.intercept)
+
+    def term_tests(
+        self, estimates: Floats, errors: Floats, units: Floats
+    ) -> list[TermInference | None]:
+        """`errors` and `units` are from `standard_errors`."""
+        t, margins = estimates / errors, special.stdtrit(self.tests_df, 0.975) * errors
+        p_values = 2 * special.stdtr(self.tests_df, -np.abs(t))
+        table = np.column_stack([errors, t, p_values, estimates - margins, estimates + margins])
+        if self.is_exact:  # a true zero and its error are then both noise, and so is their ratio
+            table[(estimates / units) ** 2 <= self.rounding, 1:] = np.nan
+        fields = TermInference.model_fields
+        return [
+            None if math.isnan(row[0]) else TermInference(**dict(zip(fields, row, strict=True)))
+            for row in table.tolist()
+        ]
+
+    def inference(
+        self,
+        intercept: TermInference | None,
+        coefficients: dict[str, TermInference | None],
+        columns: dict[str, JointTest | None],
+    ) -> Inference:
+        summary, overall = self.solved.summary, self.overall_test()
+        count, unexplained = summary.count, self.sse / summary.squares[-1]
+        deviance = count * (np.log(2 * np.pi * self.sse / count) + 1) - 2 * self.log_jacobian
+        deviance = np.nan if self.is_exact else deviance
+        return Inference(
+            intercept=intercept if self.intercept else None,
+            coefficients=coefficients,
+            columns=columns,
+            n_clusters=self.sandwich.n_clusters if self.sandwich else None,
+            residual_sd=np.sqrt(self.variance),
+            df_residual=self.df,
+            r2=1 - unexplained,
+            adjusted_r2=1 - unexplained * (count - self.intercept) / self.df,
+            f_statistic=overall.f_statistic if overall else None,
+            f_p_value=overall.p_value if overall else None,
+            aic=deviance + 2 * self.n_parameters,
+            bic=deviance + np.log(count) * self.n_parameters,
+        )

@@ -8,9 +8,10 @@ from typing import Literal, Self
 
 import numpy as np
 
-from leastwise.arrays import Floats
+from leastwise.arrays import Floats, Mask
 
 Covariance = Literal["classical", "hc3", "newey_west"]
+StandardErrors = Covariance | Literal["cluster"]
 
 _FULL_LEVERAGE = 1 - 1e-9
 
@@ -23,7 +24,20 @@ def newey_west_lags(count: int) -> int:
 @dataclass(frozen=True)
 class Sandwich:
     meat: Floats
-    blind: Floats  # directions that a single row decides, so that no residual speaks of them
+    blind: Floats  # directions that one row or cluster decides, so that no residual speaks of them
+    n_clusters: int | None = None
+
+    def blind_to(self, directions: Floats) -> Mask:
+        """For each row of `directions`, whose length is about 1."""
+        return np.asarray(((directions @ self.blind) * directions).sum(axis=1) > 1e-8)
+
+
+@dataclass(frozen=True)
+class RowSums:
+    """For rows that are independent, or related to their neighbours only."""
+
+    meat: Floats
+    blind: Floats
     lags: int
     head: Floats  # the first and last `lags` scores, which pair with the neighbouring blocks'
     tail: Floats
@@ -46,14 +60,17 @@ class Sandwich:
         head, tail = scores[:lags].copy(), scores[::-1][:lags].copy()
         return cls(windows.T @ windows / (lags + 1), alone.T @ alone, lags, head, tail)
 
-    def __add__(self, later: Self) -> "Sandwich":
+    def __add__(self, later: Self) -> "RowSums":
         lags = self.lags
         apart = np.add.outer(np.arange(len(self.tail)), np.arange(len(later.head))) + 1
         across = self.tail.T @ np.maximum(1 - apart / (lags + 1), 0) @ later.head
-        return Sandwich(
+        return RowSums(
             self.meat + later.meat + across + across.T,
             self.blind + later.blind,
             lags,
             np.vstack([self.head, later.head])[:lags],
             np.vstack([later.tail, self.tail])[:lags],
         )
+
+    def sandwich(self, count: int, df: int) -> Sandwich:
+        return Sandwich(self.meat, self.blind)

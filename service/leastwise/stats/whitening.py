@@ -36,8 +36,10 @@ class Whitening(Stored):
         return coordinates, _centre(coordinates, centres, variances, strata)
 
     def with_intercept(self, coordinates: Floats) -> Floats:
-        """With the intercept's coordinate first, which holds where there is one stratum."""
-        constant = np.full(len(coordinates), np.sqrt(self.mean_variances[0]))
+        """With the intercept's coordinate first. It is 0 if each stratum has its own."""
+        constant = np.full(
+            len(coordinates), np.sqrt(self.mean_variances[0]) * (len(self.means) == 1)
+        )
         return np.column_stack([constant, coordinates])
 
 
