@@ -119,7 +119,9 @@ def test_clustered_errors(n_firms, effects, weighted):
     order, weights = rng.permutation(len(y)), rng.uniform(0.2, 3, len(y)) ** weighted
     data, y = {name: values[order] for name, values in data.items()}, y[order]
     groups = {"groups": np.unique(data["firm"], return_inverse=True)[1]}
-    reference = smf.wls("y ~ x + year" + " + firm" * effects, pd.DataFrame(data | {"y": y}), weights=weights)
+    reference = smf.wls(
+        "y ~ x + year" + " + firm" * effects, pd.DataFrame(data | {"y": y}), weights=weights
+    )
     wanted = reference.fit(cov_type="cluster", cov_kwds=groups, use_t=True)
     named = {"features": list(data)} if effects else {}
     model = fit(data, y, weights if weighted else None, cluster="firm", **named)
@@ -165,7 +167,9 @@ def test_more_terms_than_clusters_have_no_joint_test():
 def test_joint_tests_of_columns_powers_and_interactions(covariance):
     data, y = mixed(0, levels=4)
     formula = "y ~ a + I(a**2) + b + I(b**2) + a:b + town + town:a"
-    wanted = smf.ols(formula, pd.DataFrame(data | {"y": y})).fit(use_t=True, **COVARIANCES[covariance])
+    wanted = smf.ols(formula, pd.DataFrame(data | {"y": y})).fit(
+        use_t=True, **COVARIANCES[covariance]
+    )
     got = fit(data, y, degree=2, interactions=["town:a"], covariance=covariance).inference.columns
     terms = {
         "a": r"a|I\(a.*",
@@ -227,7 +231,9 @@ def test_a_chosen_reference_level(levels, algorithm):
     assert model.coefficients["town[t000]"] == pytest.approx(-plain.coefficients["town[t002]"])
     assert_allclose(predict(model, data), predict(plain, data))
     if algorithm == "ols":
-        wanted = smf.ols("y ~ a + b + C(town, Treatment('t002'))", pd.DataFrame(data | {"y": y})).fit()
+        wanted = smf.ols(
+            "y ~ a + b + C(town, Treatment('t002'))", pd.DataFrame(data | {"y": y})
+        ).fit()
         got = model.inference.coefficients["town[t001]"]
         assert got.std_error == pytest.approx(wanted.bse.iloc[2])
 

@@ -123,11 +123,11 @@ def shuffled_importance(predictor: Predictor, rows: Rows, n_training: int) -> Fl
     for columns in np.split(ranked, range(1, n_trials - 1)):
         numbers, codes = rows.numbers.copy(), rows.codes.copy()
         for name in map(layout.order.__getitem__, columns):
-            if name in layout.number_places:
-                cells = numbers[:, layout.number_places[name]]
+            if (place := layout.number_places.get(name)) is not None:
+                numbers[:, place] = np.roll(numbers[:, place], 1)
             else:
-                cells = codes[:, layout.category_places[name]]
-            cells[:] = np.roll(cells, 1)
+                place = layout.category_places[name]
+                codes[:, place] = np.roll(codes[:, place], 1)
         changes = (predictor.respond(numbers, codes) - responses) / unit
         shares[columns] = rows.weights @ changes**2 * hints[columns] / hints[columns].sum()
     return shares / (shares.sum() or 1)
