@@ -52,6 +52,10 @@ class Approach(GeneralOptions):
         """Whether something is left to cross-validation."""
         return self.degree == "auto"
 
+    def for_rows(self, n_rows: int) -> Self:
+        """With those defaults filled in that depend on how long the table is."""
+        return self
+
     def is_costly(self, n_rows: int, n_features: int) -> bool:
         """Whether five folds would be a noticeable wait. If so, it gets one by default."""
         return self.needs_rows and n_rows > 1000 and n_rows * n_features > _CHEAP_CELLS

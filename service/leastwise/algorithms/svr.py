@@ -3,22 +3,27 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.algorithms.options import AboveZero, MaxIter, NotNegative, Tolerance, Tuned, given_or
-from leastwise.arrays import Floats, Indices, Progress
+from leastwise.arrays import Floats, Progress, no_progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
 from leastwise.errors import Notice
+from leastwise.features.basis import Basis
+from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
+from leastwise.features.rows import Rows
 from leastwise.fields import Params
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.model import SolverReport
+from leastwise.model.predictor import Predictor
 from leastwise.solvers.kernel_svr import CACHE_BYTES, KernelSolution, solve_kernel_svr
 from leastwise.solvers.kernels import Kernel
+from leastwise.solvers.landmark_svr import SAMPLE_ROWS_A_LANDMARK, Tube, solve_landmark_svr
 from leastwise.solvers.least_squares import LeastSquares, solve_least_squares
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.linear_svr import LinearSolution, solve_linear_svr
@@ -32,6 +37,8 @@ from leastwise.training.scores import Score
 from leastwise.training.solution import Solution
 from leastwise.training.training import Arrays, Training
 
+_EXACT_ROWS, _USUAL_LANDMARKS = 50_000, 1000
+_PASS_BLOCK_ROWS = 8192
 _SEARCH_ROWS = 3000  # that the settings are tuned on
 # The settings move by factors of 4, this many times at most, down and up from their defaults.
 _STEPS = {"gamma": (-4, 4), "C": (-3, 4), "epsilon": (-1, 2)}
@@ -56,12 +63,19 @@ class SupportVectors(Algorithm):
     max_rows: int | None = option(
         None, "fit on a random subsample of at most this many rows.", ge=2, le=10**12
     )
+    landmarks: int | None = option(
+        None,
+        "the most rows that a kernel's function is built on; 0 for the exact solver. Default: 0 up "
+        "to 50,000 rows, and 1,000 beyond.",
+        ge=0,
+        le=5000,
+    )
     max_iter: MaxIter = None
     tol: Tolerance = None
 
     @property
     def needs_rows(self) -> bool:
-        return True
+        return not self.landmarks
 
     @property
     def tunes(self) -> bool:
@@ -87,18 +101,32 @@ class SupportVectors(Algorithm):
     def depends_on_origin(self) -> bool:
         return self.kernel == "poly"
 
+    def for_rows(self, n_rows: int) -> Self:
+        if self.is_linear or self.landmarks is not None:
+            return self
+        is_long = n_rows > _EXACT_ROWS and self.max_rows is None
+        return self.changed(landmarks=_USUAL_LANDMARKS * is_long)
+
     def is_costly(self, n_rows: int, n_features: int) -> bool:
         return super().is_costly(n_rows, n_features) if self.is_linear else n_rows > 1000
 
     def idle_options(self) -> dict[str, str]:
-        idle = ["gamma"] * self.is_linear + ["kernel_degree", "coef0"] * (self.kernel != "poly")
+        idle = ["gamma", "landmarks"] * self.is_linear
+        idle += ["kernel_degree", "coef0"] * (self.kernel != "poly")
         return dict.fromkeys(idle, f"kernel={self.kernel}")
 
     def faults(self) -> dict[str, bool]:
-        fault = "svr always has an intercept; leave `fit_intercept` out"
-        return super().faults() | {fault: not self.fit_intercept}
+        return super().faults() | {
+            "svr always has an intercept; leave `fit_intercept` out": not self.fit_intercept,
+            "`landmarks` are for fitting all the rows, so leave them or `max_rows` out": bool(
+                self.landmarks and self.max_rows
+            ),
+        }
 
     def working_cells(self, layout: Layout, n_rows: int) -> int:
+        if self.landmarks:
+            sampled = min(n_rows, _sample_rows(self.landmarks))
+            return (sampled + 8 * self.landmarks) * self.landmarks + 4 * sampled * layout.width
         cached_kernels = 0 if self.is_linear else min(n_rows**2, CACHE_BYTES // 8)
         return super().working_cells(layout, min(n_rows, self.max_rows or n_rows)) + cached_kernels
 
@@ -116,81 +144,84 @@ class SupportVectors(Algorithm):
         return super().advice_on_convergence() + ", or lower `C`"
 
     def solve(self, training: Training, progress: Progress) -> Solution:
-        rows = (
-            training.rows.load() if self.max_rows is None else training.rows.sample(self.max_rows)
-        )
-        arrays, positions = training.arrays(rows), rows.position
+        if self.landmarks:
+            return self._on_landmarks(training, self.landmarks, progress)
+        subset, count = training.rows, training.summary.count
+        rows = subset.load() if self.max_rows is None else subset.sample(self.max_rows)
+        (X, y, weights, strata), positions = training.arrays(rows), rows.position
         del rows  # a copy of the table, which the solve has no use for
-        settings, y = self._settings(training, arrays), arrays.y
+        settings = self._settings(training, Arrays(X, y, weights, strata))
+        shared: dict[str, Any] = {name: settings[name] for name in ("C", "epsilon", "tol")}
+        shared |= {"max_iter": self.max_iter, "progress": progress}
+        own_weights = None if self.weights is None else weights
 
-        def solve(targets: Floats) -> tuple[Solution, Floats, float]:
-            solver = self._line if self.is_linear else partial(self._expansion, positions)
-            return *solver(training, arrays._replace(y=targets), settings, progress), settings[
-                "epsilon"
-            ]
+        def line(targets: Floats) -> tuple[Solution, Floats, float]:
+            found = solve_linear_svr(X, targets, own_weights, **shared)
+            function = training.linear(LinearFits.single(found.coefficients, found.intercept))
+            solution = Solution(training.predictor(function), _report(found, found.n_support))
+            return solution, X @ found.coefficients + found.intercept, settings["epsilon"]
 
-        solution = solve_clipped(y, solve)
-        count = training.summary.count
+        def expansion(targets: Floats) -> tuple[Solution, Floats, float]:
+            kernel = self._kernel(settings)
+            found = solve_kernel_svr(X, targets, own_weights, kernel, **shared)
+            predictor = _predictor(training, kernel, X[found.support], found.dual, found.intercept)
+            report, fitted = _report(found, len(found.support)), (positions, found.fitted)
+            return Solution(predictor, report, fitted=fitted), found.fitted, settings["epsilon"]
+
+        solution = solve_clipped(y, line if self.is_linear else expansion)
         message = f"The model was fitted on {len(y):,} of the {count:,} training rows."
         notices = [Notice(code="subsampled", message=message)] * (len(y) < count)
         return replace(solution, params={**settings}, notices=notices, n_rows=len(y))
 
-    def _line(
-        self, training: Training, arrays: Arrays, settings: dict[str, float], progress: Progress
-    ) -> tuple[Solution, Floats]:
-        line = solve_linear_svr(**self._problem(arrays, settings), progress=progress)
-        function = training.linear(LinearFits.single(line.coefficients, line.intercept))
-        solution = Solution(training.predictor(function), _report(line, line.n_support))
-        return solution, arrays.X @ line.coefficients + line.intercept
+    def _on_landmarks(self, training: Training, most: int, progress: Progress) -> Solution:
+        sample = training.arrays(training.rows.sample(_sample_rows(most)))
+        settings = self._settings(training, sample) | {"tol": given_or(self.tol, 1e-3)}
 
-    def _expansion(
-        self,
-        positions: Indices,
-        training: Training,
-        arrays: Arrays,
-        settings: dict[str, float],
-        progress: Progress,
-    ) -> tuple[Solution, Floats]:
+        def over_all_rows(tube: Tube) -> Floats:
+            work = partial(_judge, training.blueprint, training.basis, tube)
+            return training.rows.total(work, _PASS_BLOCK_ROWS, no_progress)
+
+        found = solve_landmark_svr(
+            sample.X,
+            sample.y,
+            sample.weights,
+            training.summary.weight,
+            over_all_rows,
+            self._kernel(settings),
+            n_landmarks=most,
+            C=settings["C"],
+            epsilon=settings["epsilon"],
+            tol=settings["tol"],
+            max_iter=self.max_iter,
+            progress=progress,
+        )
+        tube = found.tube
+        dual, intercept = tube.coefficients[:-1], tube.coefficients[-1]
+        predictor = _predictor(training, tube.kernel, tube.landmarks, dual, intercept)
+        report = SolverReport(
+            converged=found.converged, iterations=found.passes, n_support=len(dual)
+        )
+        return Solution(predictor, report, {**settings})
+
+    def _kernel(self, settings: dict[str, float]) -> Kernel:
         assert self.kernel != "linear"
-        kernel = Kernel(self.kernel, settings["gamma"], self.kernel_degree, self.coef0)
-        found = solve_kernel_svr(
-            **self._problem(arrays, settings), kernel=kernel, progress=progress
-        )
-        function = KernelExpansion(
-            intercept=found.intercept,
-            kernel=kernel,
-            basis=training.basis,
-            vectors=arrays.X[found.support],
-            dual=found.dual,
-        )
-        report, fitted = _report(found, len(found.support)), (positions, found.fitted)
-        return Solution(training.predictor(function), report, fitted=fitted), found.fitted
-
-    def _problem(self, arrays: Arrays, settings: dict[str, float]) -> dict[str, Any]:
-        """The arguments that both solvers take."""
-        weights = None if self.weights is None else arrays.weights
-        shared = {name: settings[name] for name in ("C", "epsilon", "tol")}
-        return {
-            "X": arrays.X,
-            "y": arrays.y,
-            "weights": weights,
-            "max_iter": self.max_iter,
-        } | shared
+        return Kernel(self.kernel, settings["gamma"], self.kernel_degree, self.coef0)
 
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
         if not (names := self._open_settings):
             return super().search(training, folds, progress)
-        defaults = self._settings(training, training.arrays(training.rows.load()))
+        defaults = self._settings(training, training.arrays(training.rows.sample(_EXACT_ROWS)))
         n_rows = min(self.max_rows or _SEARCH_ROWS, _SEARCH_ROWS)
+        small = [fold.thinned(n_rows) for fold in folds]
 
         def settings(steps: Steps) -> Params:
             pairs = zip(names, steps, strict=True)
             return {name: defaults[name] * 4.0**step for name, step in pairs}
 
         def score(steps: Steps, progress: Progress) -> Score:
-            trial = self.changed(max_rows=n_rows, **settings(steps))
-            predictors = fit_folds(folds, trial.solve, self.needs_rows, progress)
-            return score_folds(folds, predictors, self.loss, n_rows)
+            trial = self.changed(landmarks=0, **settings(steps))
+            predictors = fit_folds(small, trial.solve, trial.needs_rows, progress)
+            return score_folds(small, predictors, self.loss)
 
         best, scores = climb([_STEPS[name] for name in names], score, stretch(progress, 0, 0.7))
         message = f"To save time, {', '.join(names)} came from a search on {n_rows:,} rows a fold."
@@ -224,6 +255,25 @@ class SupportVectors(Algorithm):
             "gamma": given_or(self.gamma, 1 / max(len(training.basis.shift), 1)),
             "tol": given_or(self.tol, tol),
         }
+
+
+def _sample_rows(landmarks: int) -> int:
+    return max(SAMPLE_ROWS_A_LANDMARK * landmarks, 10_000)
+
+
+def _judge(blueprint: Blueprint, basis: Basis, tube: Tube, rows: Rows) -> Floats:
+    X = basis.apply(blueprint.design(rows.numbers, rows.codes))
+    return tube.loss_and_slopes(X, rows.response, rows.weights)
+
+
+def _predictor(
+    training: Training, kernel: Kernel, vectors: Floats, dual: Floats, intercept: float
+) -> Predictor:
+    return training.predictor(
+        KernelExpansion(
+            intercept=intercept, kernel=kernel, basis=training.basis, vectors=vectors, dual=dual
+        )
+    )
 
 
 def _residual_sd(summary: Summary, solve: Callable[[], LeastSquares]) -> float:

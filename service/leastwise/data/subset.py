@@ -1,14 +1,14 @@
 """Some parts of a dataset: all the training rows, or one side of a fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
 
 from leastwise.arrays import Indices, Progress, no_progress
-from leastwise.data.dataset import Dataset
+from leastwise.data.dataset import Dataset, InMemory
 from leastwise.data.splits import Parts, Split
 from leastwise.features.rows import Rows
 
@@ -35,6 +35,10 @@ class Subset:
         """At most this many at random, in their order. Only those are ever held in memory."""
         draw = partial(_Draw.of, self.split, most)
         return self.total(draw, _DRAWING_BLOCK_ROWS, no_progress).rows
+
+    def thinned(self, most: int) -> Self:
+        """A sample that is drawn once and kept in memory."""
+        return replace(self, dataset=InMemory(self.dataset.counts, self.sample(most)))
 
 
 def _in_parts(parts: Parts, rows: Rows) -> Rows:

@@ -29,7 +29,7 @@ def fit(table: Table | None, options: FitOptions, context: RunContext) -> Model:
 # What overflows or is undefined ends as a null statistic or a clear error, never as a warning.
 @np.errstate(all="ignore")
 def fit_rows(scanned: Scanned, approach: Approach, context: RunContext) -> Model:
-    progress = context.progress
+    approach, progress = approach.for_rows(scanned.dataset.counts.n_rows), context.progress
     # Roughly the share of the time that has gone when each step starts, so that progress is even.
     selecting = 0.02 if approach.needs_rows else 0.2
     plan = make_plan(scanned, approach, stretch(progress, 0, selecting))

@@ -14,7 +14,7 @@ from leastwise.features.layout import Layout
 from leastwise.model.functions.linear import Linear
 from leastwise.model.inputs import read_inputs
 from leastwise.model.predictor import Predictor
-from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
 from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.metrics import ErrorSums
@@ -76,6 +76,7 @@ def warm_up() -> None:
     from leastwise.fitting.scan import Scanned
 
     warm_up_prediction()
+    kernel_matrix(Kernel("rbf", 1.0), np.ones((1, 1)), tiled(np.ones((1, 1))))
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
     parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)

@@ -74,6 +74,15 @@ def kernel_sums(
     return sums
 
 
+def kernel_matrix(kernel: Kernel, rows: Floats, tiles: Floats) -> Floats:
+    """K(rows, vectors), for `tiled` vectors. Columns past the last vector's are padding."""
+    out = np.empty((len(rows), len(tiles) * TILE))
+    points = np.zeros((len(rows), tiles.shape[1]))
+    points[:, : rows.shape[1]] = rows
+    _fill_matrix(kernel.formula, points, tiles, out)
+    return out
+
+
 def tiled(vectors: Floats) -> Floats:
     """Vectors (m, p) as tiles (⌈m / TILE⌉, p rounded up, TILE), padded with zeros."""
     count, columns = -(-len(vectors) // TILE), _rounded_up(vectors.shape[1], _COLUMNS_AT_ONCE)
@@ -87,12 +96,18 @@ def tiled(vectors: Floats) -> Floats:
 @compiled(fastmath=False)
 def fill_kernel_rows(formula: Formula, tiles: Floats, indices: Indices, out: Floats) -> None:
     """Set out[k] (tiles × TILE,) to the kernel between tiled vector indices[k] and all of them."""
-    points, scratch = np.empty((len(indices), tiles.shape[1])), _aligned_zeros(TILE)
+    points = np.empty((len(indices), tiles.shape[1]))
     for k, index in enumerate(indices):
         for column in range(tiles.shape[1]):
             points[k, column] = tiles[index // TILE, column, index % TILE]
+    _fill_matrix(formula, points, tiles, out)
+
+
+@compiled(fastmath=False)
+def _fill_matrix(formula: Formula, points: Floats, tiles: Floats, out: Floats) -> None:
+    scratch = _aligned_zeros(TILE)
     for at in range(len(tiles)):
-        for k in range(len(indices)):
+        for k in range(len(points)):
             _evaluate(formula, points[k], tiles[at], scratch, out[k, at * TILE : (at + 1) * TILE])
 
 

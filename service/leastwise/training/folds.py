@@ -1,8 +1,9 @@
 """Cross-validation: each fold is fitted without some rows, and scored on them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Fold:
     training: Training
     held_out: Subset
     held_out_summary: Summary  # under the blueprint of `training`
+
+    def thinned(self, most: int) -> Self:
+        """With only a sample of the rows on each side, in memory. The summaries stay whole."""
+        training = replace(self.training, rows=self.training.rows.thinned(most))
+        return replace(self, training=training, held_out=self.held_out.thinned(most))
 
     def squared_errors(self, intercepts: Floats, weights: Floats) -> Floats:
         """The held-out SSE of linear fits, without reading a row. `weights` is (fits, terms)."""
@@ -61,24 +67,19 @@ def worth_threads(folds: list[Fold], reads_rows: bool) -> bool:
     return any(own.means.size > 100 or (reads_rows and own.count > 500) for own in summaries)
 
 
-def score_folds(
-    folds: list[Fold], predictors: list[Predictor], loss: Loss, most_rows: int | None = None
-) -> Score:
-    """Where rows must be read for that, at most `most_rows` of each fold are."""
+def score_folds(folds: list[Fold], predictors: list[Predictor], loss: Loss) -> Score:
     pairs = zip(folds, predictors, strict=True)
-    losses, weights = np.array([_held_out_loss(*pair, loss, most_rows) for pair in pairs]).T
+    losses, weights = np.array([_held_out_loss(*pair, loss) for pair in pairs]).T
     return Score.of_each(losses[:, None], weights)[0]
 
 
-def _held_out_loss(fold: Fold, predictor: Predictor, loss: Loss, most_rows: int | None) -> Floats:
+def _held_out_loss(fold: Fold, predictor: Predictor, loss: Loss) -> Floats:
     """Σ weight × loss, and Σ weight."""
     function = predictor.function
     if isinstance(function, Linear) and loss == SquaredLoss():
         sse = fold.squared_errors(np.array([function.intercept]), function.weights[None])
         return np.append(sse, fold.held_out_summary.weight)
     work = partial(_sum_loss, predictor, loss)
-    if most_rows is not None:
-        return work(fold.held_out.sample(most_rows))
     return fold.held_out.total(work, predictor.blueprint.layout.block_rows, no_progress)
 
 
