@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     serving.set_defaults(command=serve)
     for name, field in Settings.model_fields.items():
-        default = "" if field.default in (None, []) else f" (default: {field.default})"
+        default = "" if field.default in (None, [], "") else f" (default: {field.default})"
         meaning = f"{field.description}{default}"
         if field.annotation is bool:
             serving.add_argument(_flag(name), help=meaning, action=argparse.BooleanOptionalAction)

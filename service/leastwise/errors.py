@@ -35,6 +35,10 @@ class Conflict(LeastwiseError):
     """The change would break something that is stored."""
 
 
+class Stale(LeastwiseError):
+    """The alias is no longer as the request expects."""
+
+
 class Unavailable(LeastwiseError):
     """The service is starting or stopping, or lacks what the work needs for now."""
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -46,6 +47,10 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[list[str], NoDecode] = Field(
         [], description="host names that requests may use, comma-separated; * for any"
     )
+    cors_origins: Annotated[list[str], NoDecode] = Field(
+        [], description="origins whose pages may call the service, comma-separated; * for any"
+    )
+    root_path: str = Field("", description="the prefix that a proxy serves it under, such as /ml")
 
     max_body_mb: float = Field(1024, gt=0, description="the largest body, also once decompressed")
     max_stall_seconds: float = Field(120, gt=0, description="the longest wait for a body's next MB")
@@ -85,10 +90,28 @@ class Settings(BaseSettings):
         """Kubernetes sets LEASTWISE_PORT=tcp://… in every pod beside a Service named leastwise."""
         return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "cors_origins", mode="before")
     @classmethod
     def _split_at_commas(cls, hosts: Any) -> Any:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_spell_them(cls, origins: list[str]) -> list[str]:
+        spelt = [
+            re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", o.rstrip("/")) for o in origins
+        ]
+        if not all(re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/*?#]+", origin) for origin in spelt):
+            raise ValueError("an origin is a scheme and a host, such as https://app.example")
+        return spelt
+
+    @field_validator("root_path")
+    @classmethod
+    def _with_one_slash(cls, path: str) -> str:
+        path = f"/{path.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~:@+-]*)*", path, re.ASCII):
+            raise ValueError("it is only a path of letters, digits and ._~-, such as /ml")
+        return path
 
     @field_validator(*KEYS, mode="before")
     @classmethod
@@ -102,6 +125,11 @@ class Settings(BaseSettings):
             raise ValueError(
                 f"anyone who reaches {self.host} could read and delete models. Set "
                 "LEASTWISE_API_KEY, or pass --open (LEASTWISE_OPEN=true) if that is intended"
+            )
+        if "*" in self.cors_origins and not self.has_key:
+            raise ValueError(
+                "with LEASTWISE_CORS_ORIGINS=*, any page that a user visits could read and delete "
+                "models. Name the origins, or set LEASTWISE_API_KEY"
             )
         if self.api_key and self.api_key == self.read_key:
             raise ValueError("LEASTWISE_READ_KEY must differ from LEASTWISE_API_KEY")

@@ -36,12 +36,26 @@ def test_replicas_see_new_and_deleted_models_at_once(api, replica):
 
 
 @pytest.mark.parametrize("options", [{}, {"algorithm": "svr"}, {"degree": 2, "log": ["area"]}])
-def test_an_import_is_a_new_model_that_predicts_the_same(api, options):
+def test_an_import_keeps_its_id_and_may_be_repeated(api, strict, options):
     model = api.fit(data=HOUSES, target="price", **options)
-    imported = expect(api.http.post("/models", json=stored(api, model["id"])), 201)
-    assert imported["id"] > model["id"]
-    assert stored(api, imported["id"])["sample"] is None
-    assert api.predict(imported["id"], data=HOUSES) == api.predict(model["id"], data=HOUSES)
+    export, before = expect(api.http.get(f"/models/{model['id']}/export")), stored(api, model["id"])
+    for service in (strict, strict, api):
+        assert expect(service.http.post("/models", json=export), 201) == model
+    assert stored(api, model["id"]) == before  # with its report's sample
+    assert stored(strict, model["id"]) == before | {"sample": None}
+    assert strict.predict(model["id"], data=HOUSES) == api.predict(model["id"], data=HOUSES)
+
+
+def test_an_import_never_replaces_a_model(api, replica):
+    first, second = (stored(api, api.fit(**line(slope))["id"]) for slope in (2, 3))
+    impostor = second | {"id": first["id"]}
+    assert "never changes" in refusal(api.http.post("/models", json=impostor), 409)
+    assert replica.predict(first["id"], X=[[1]]) == pytest.approx([2])
+    api.http.delete(f"/models/{first['id']}")
+    expect(api.http.post("/models", json=impostor), 201)
+    assert replica.predict(first["id"], X=[[1]]) == pytest.approx([3])  # not what it had loaded
+    del impostor["id"]
+    assert expect(api.http.post("/models", json=impostor), 201)["id"] > second["id"]
 
 
 def mutations(value):
@@ -59,6 +73,7 @@ def mutations(value):
 @pytest.mark.parametrize("options", [{"degree": 2}, {"algorithm": "svr"}])
 def test_a_tampered_import_is_refused_or_harmless(api, options):
     export = stored(api, api.fit(data=HOUSES, target="price", **options)["id"]) | {"sample": None}
+    del export["id"]
     for predictor in mutations(export["predictor"]):
         reply = api.http.post("/models", json=export | {"predictor": predictor})
         assert reply.status_code in (201, 422), predictor

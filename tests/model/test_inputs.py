@@ -61,7 +61,7 @@ def test_values_far_outside_the_training_range_warn():
     model = fit([[0], [5], [10]], [1, 2, 4])
     assert not prediction(model, [[-4], [14]]).warnings
     reply = prediction(model, [[3], [40], [-30]])
-    assert (warnings_of(reply), reply.rows_outside) == ({"extrapolation"}, 2)
+    assert (warnings_of(reply), reply.unusual["outside_range"]) == ({"extrapolation"}, 2)
     with pytest.raises(Invalid, match="row 1 overflows"):
         predict(fit([[0], [5], [10]], [1, 2, 4], log=["y"]), [[1], [1e300]])
 

@@ -1,17 +1,17 @@
 import csv
 import io
 
-import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from leastwise.errors import Invalid
-from leastwise.tables.write import kept_values, write_table
+from leastwise.tables.write import beside_kept, kept_values, write_table
 from tests.tables.support import from_json, read
 
 IDS = ["007", "9007199254740993123"]
-RESULT = {"prediction": np.array([-1.5, 0.1])}
+RESULT = {"prediction": pl.Series([-1.5, 0.1])}
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ RESULT = {"prediction": np.array([-1.5, 0.1])}
 )
 def test_kept_columns_are_as_sent(format, load):
     table = read(f"Id,x\n{IDS[0]},1\n\n{IDS[1]},2\n")
-    written = load(write_table(RESULT, format, table, ["id"]))
+    written = load(write_table(beside_kept(RESULT, table, ["id"]), format))
     assert written.to_pydict() == {"Id": IDS, "prediction": [-1.5, 0.1]}
     assert kept_values(table, ["id"]) == {"Id": IDS}
 
@@ -35,13 +35,16 @@ def test_json_ids_stay_exact(repeats, long_id):
     ids = [7, long_id] * repeats
     table = from_json({"data": {"id": ids}})
     assert kept_values(table, ["id"]) == {"id": ids}
-    assert write_table({}, "csv", table, ["id"]).decode().split() == ["id", *map(str, ids)]
+    written = write_table(beside_kept({}, table, ["id"]), "csv")
+    assert written.decode().split() == ["id", *map(str, ids)]
 
 
 def test_text_is_no_formula_in_csv():
     cells = ["=1+1", "+A1", "-A1", "@SUM(1)", " =1", "-5", "-1.5e3", "a=b"]
     table = from_json({"data": {"=note": cells}})
-    written = write_table({"p": np.full(8, -2.5)}, "csv", table, ["=note"]).decode()
+    written = write_table(
+        beside_kept({"p": pl.Series([-2.5] * 8)}, table, ["=note"]), "csv"
+    ).decode()
     notes, numbers = zip(*csv.reader(io.StringIO(written)), strict=True)
     assert notes == ("'=note", *(f"'{cell}" for cell in cells[:5]), *cells[5:])
     assert set(numbers[1:]) == {"-2.5"}
@@ -49,4 +52,4 @@ def test_text_is_no_formula_in_csv():
 
 def test_a_kept_column_cannot_hide_a_result():
     with pytest.raises(Invalid, match="'prediction'"):
-        write_table(RESULT, "csv", read("prediction\n1\n2\n"), ["prediction"])
+        beside_kept(RESULT, read("prediction\n1\n2\n"), ["prediction"])

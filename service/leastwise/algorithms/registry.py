@@ -69,6 +69,12 @@ else:
 
 
 class FitOptions(_AllOptions):
+    like: str | None = Field(
+        None,
+        description="Refit with the options of this model or alias. Any that are given win.",
+        max_length=200,
+    )
+
     def approach(self) -> Approach:
         """The chosen algorithm, holding the options that it knows."""
         chosen = APPROACHES[self.algorithm]
@@ -77,6 +83,8 @@ class FitOptions(_AllOptions):
 
     @model_validator(mode="after")
     def _every_option_is_used(self) -> Self:
+        if self.like is not None:  # they are checked together once that model's are added
+            return self
         approach = self.approach()
         idle = approach.idle_options()
         for name in sorted(self.model_fields_set):

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 
 from leastwise import __version__
 from leastwise.api.middleware import Middleware
+from leastwise.api.proxying import Prefixed, with_cors
 from leastwise.api.routes import aliases, fit, health, jobs, models, page, predict, tables
 from leastwise.api.spec import describe
 from leastwise.api.state import ServerState
@@ -57,7 +58,12 @@ def create_app(settings: Settings, forks: ForkServer) -> ASGIApp:
         async with state.running():
             yield
 
-    return Middleware(create_api(lifespan=lifespan), state, DIRECT_ROUTERS)
+    prefix = settings.root_path
+    api = create_api(lifespan=lifespan, servers=[{"url": prefix}] if prefix else None)
+    app: ASGIApp = Middleware(api, state, DIRECT_ROUTERS)
+    if prefix:
+        app = Prefixed(app, prefix, [*api.openapi()["paths"], "/docs", "/static"])
+    return with_cors(app, settings.cors_origins) if settings.cors_origins else app
 
 
 async def _leave_to_middleware(_: Request, error: Exception) -> Any:

@@ -24,7 +24,7 @@ async def answer_prediction(request: Request, call: Call) -> Response:
     answer = await _answer_if_small(state, call) or await while_connected(
         request, state.chores.submit(tasks.answer_call, call)
     )
-    metrics.count_rows(answer.n_rows, answer.rows_outside)
+    metrics.count_rows(*answer.rows)
     return answer.reply
 
 

@@ -14,7 +14,7 @@ Role = Literal["anyone", "reader", "writer"]
 Headers = dict[bytes, bytes]
 
 _SAFE_METHODS = ("GET", "HEAD")
-_READERS_POSTS = re.compile(r"/predict|/evaluate|/v2/models/.+/infer")
+_READERS_POSTS = re.compile(r"/predict|/evaluate|/inspect|/v2/models/.+/infer")
 
 is_open = re.compile(r"/|/openapi\.json|/docs|/(static|health|v2/health)/.*").fullmatch
 
@@ -26,6 +26,7 @@ class Guard:
         self._hosts = {"localhost", *settings.allowed_hosts}
         self._any_host = "*" in self._hosts or (settings.has_key and not settings.allowed_hosts)
         self._last_good_host = b""
+        self._origins = {origin.encode() for origin in settings.cors_origins}
 
     def admit(self, method: str, path: str, headers: Headers) -> Role:
         """The caller's role. Raises if that does not allow the request."""
@@ -35,14 +36,19 @@ class Guard:
         if not self._any_host:
             self._check_host(headers.get(b"host", b""))
         if not self._roles:
-            if _is_cross_site(headers):
-                raise Forbidden("A page from another site may not use a service that has no key.")
+            if _is_cross_site(headers) and headers.get(b"origin") not in self._origins:
+                raise Forbidden(
+                    "A page from another site may not use a service that has no key, unless its "
+                    "origin is in LEASTWISE_CORS_ORIGINS."
+                )
             return "writer"
         if self._role_of(headers.get(b"authorization", b"")) == "writer":
             return "writer"
         if is_safe or (method == "POST" and _READERS_POSTS.fullmatch(path)):
             return "reader"
-        raise Forbidden("The read key may only read, predict and evaluate. Use the API key.")
+        raise Forbidden(
+            "The read key may only read, predict, evaluate and inspect. Use the API key."
+        )
 
     def _role_of(self, authorization: bytes) -> str:
         scheme, _, sent = authorization.partition(b" ")

@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label holds anything that a user chose."""
+"""Prometheus metrics. The only label that a user chose is the name of an alias that exists."""
 
 import os
 from functools import cache
@@ -43,12 +43,16 @@ WORK = Gauge(
     multiprocess_mode="livesum",
     registry=_registry,
 )
-ROWS_PREDICTED = Counter("leastwise_rows_predicted", "Rows predicted.", registry=_registry)
-ROWS_OUTSIDE = Counter(
-    "leastwise_rows_outside_range",
-    "Rows predicted far outside the training range.",
-    registry=_registry,
-)
+_ROWS = {
+    kind: Counter(f"leastwise_rows_{kind}", meaning, ["alias"], registry=_registry)
+    for kind, meaning in {
+        "predicted": "Rows predicted.",
+        "outside_range": "Rows predicted far outside the training range.",
+        "filled": "Rows predicted with a gap in a feature.",
+        "unseen": "Rows predicted with a new level, or a gap in a column that had none.",
+        "failed": "Rows that got null for a prediction, with on_error=null.",
+    }.items()
+}
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
@@ -57,10 +61,11 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
     durations.observe(seconds)
 
 
-def count_rows(predicted: int, outside: int) -> None:
-    ROWS_PREDICTED.inc(predicted)
-    if outside:
-        ROWS_OUTSIDE.inc(outside)
+def count_rows(alias: str, predicted: int, unusual: dict[str, int]) -> None:
+    counters = _row_counters(alias)
+    counters["predicted"].inc(predicted)
+    for kind, count in unusual.items():
+        counters[kind].inc(count)
 
 
 def exposition() -> bytes:
@@ -76,3 +81,12 @@ def exposition() -> bytes:
 @cache
 def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
     return _REQUESTS.labels(method, route, status), _REQUEST_SECONDS.labels(method, route)
+
+
+@cache
+def _row_counters(alias: str) -> dict[str, Counter]:
+    """All are made at once: Prometheus sees no rise in a series that did not start at zero."""
+    return {kind: counter.labels(alias) for kind, counter in _ROWS.items()}
+
+
+_row_counters("")

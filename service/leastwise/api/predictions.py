@@ -1,20 +1,23 @@
 """Predictions as a reply, in the format that the client accepts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+import polars as pl
 from starlette.responses import Response
 
 from leastwise.api.bodies.upload import JSON, Decoder, Upload
 from leastwise.api.replies import json_reply, present_fields
+from leastwise.errors import LeastwiseError
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
-from leastwise.model.predict import Prediction, predict
-from leastwise.tables.table import Table
-from leastwise.tables.write import WriteFormat, kept_values, write_table
+from leastwise.model.predict import Prediction, no_predictions, predict
+from leastwise.tables.array_tables import table_from_arrays
+from leastwise.tables.table import NoRows, Table
+from leastwise.tables.write import WriteFormat, beside_kept, kept_values, write_table
 
 FILE_FORMATS: dict[str, WriteFormat] = {
     "text/csv": "csv",
@@ -25,10 +28,26 @@ FILE_FORMATS: dict[str, WriteFormat] = {
 _QUALITY = re.compile(r";\s*q=(\d*\.?\d+)")
 
 
+class RowTally(NamedTuple):
+    """What /metrics counts of a call."""
+
+    alias: str  # empty for a call by id
+    predicted: int
+    unusual: dict[str, int]
+
+    @classmethod
+    def of(cls, model: Model, options: PredictOptions, result: Prediction) -> Self:
+        alias = "" if options.model_id == model.id else options.model_id
+        return cls(alias, len(result.predictions) - len(result.errors or ()), result.unusual)
+
+
 class Answer(NamedTuple):
     reply: Response
-    n_rows: int
-    rows_outside: int
+    rows: RowTally
+
+
+class NamesSource(LeastwiseError):
+    """The call is for files on the server, which take another way."""
 
 
 class OpenCall(NamedTuple):
@@ -55,15 +74,24 @@ class TableCall(NamedTuple):
 
     def open(self, decoder: Decoder) -> OpenCall:
         submission = decoder.open(self.upload, PredictOptions)
+        if submission.options.source is not None:
+            raise NamesSource("")
+
+        def read_table(_: Model) -> Table:
+            try:
+                return submission.required_table()
+            except NoRows:
+                return empty_table(submission.options)
+
         return OpenCall(
             submission.options,
-            lambda _: submission.required_table(),
+            read_table,
             lambda model, table: answer(model, table, submission.options, self.reply_type),
         )
 
 
 @lru_cache(maxsize=32)
-def preferred_type(accept: str) -> str:
+def preferred_type(accept: str, offered: tuple[str, ...] = (JSON, *FILE_FORMATS)) -> str:
     """The type that an Accept header ranks highest of those on offer, or else JSON."""
     ranges = {}
     for place, choice in enumerate(accept.lower().split(",")):
@@ -75,17 +103,23 @@ def preferred_type(accept: str) -> str:
         names = (media_type, media_type.partition("/")[0] + "/*", "*/*")
         return next((ranges[name] for name in names if name in ranges), (0, 0, 0))
 
-    best = max((JSON, *FILE_FORMATS), key=rank)
+    best = max(offered, key=rank)
     return best if rank(best)[0] else JSON
 
 
 def answer(model: Model, table: Table, options: PredictOptions, media_type: str) -> Answer:
-    result = predict(model, table, options)
+    result = predict(model, table, options) if table.n_rows else no_predictions(model, options)
     if media_type == JSON:
         reply = _as_json(model, result, table, options.keep)
     else:
-        reply = _as_file(model, result, table, options.keep or [], media_type)
-    return Answer(reply, table.n_rows, result.rows_outside)
+        content = write_table(as_frame(result, table, options), FILE_FORMATS[media_type])
+        headers = file_headers(model, {notice.code for notice in result.warnings})
+        reply = Response(content, 200, headers, media_type)
+    return Answer(reply, RowTally.of(model, options, result))
+
+
+def empty_table(options: PredictOptions) -> Table:
+    return table_from_arrays({name: [] for name in options.keep or ()})
 
 
 def _as_json(model: Model, result: Prediction, table: Table, keep: list[str] | None) -> Response:
@@ -99,18 +133,24 @@ def _as_json(model: Model, result: Prediction, table: Table, keep: list[str] | N
         kept=kept_values(table, keep) if keep else None,
         warnings=result.warnings,
     )
+    if result.errors is not None:
+        fields["errors"] = [{"row": row, "message": text} for row, text in result.errors.items()]
     return json_reply(fields)
 
 
-def _as_file(
-    model: Model, result: Prediction, table: Table, keep: list[str], media_type: str
-) -> Response:
-    columns = present_fields(prediction=result.predictions, lower=result.lower, upper=result.upper)
+def as_frame(result: Prediction, table: Table, options: PredictOptions) -> pl.DataFrame:
+    """The columns of a reply that is a file."""
+    numbers = present_fields(prediction=result.predictions, lower=result.lower, upper=result.upper)
     if result.contributions is not None:
-        columns["baseline"] = np.full(table.n_rows, result.baseline)
-        columns |= {f"contribution[{name}]": part for name, part in result.contributions.items()}
-    headers = {"leastwise-model-id": model.id}
-    if result.warnings:
-        headers["leastwise-warnings"] = ", ".join(sorted({note.code for note in result.warnings}))
-    content = write_table(columns, FILE_FORMATS[media_type], table, keep)
-    return Response(content, 200, headers, media_type)
+        numbers["baseline"] = np.full(table.n_rows, result.baseline)
+        numbers |= {f"contribution[{name}]": part for name, part in result.contributions.items()}
+    failed = bool(result.errors)
+    columns = {name: pl.Series(values, nan_to_null=failed) for name, values in numbers.items()}
+    if result.errors is not None:
+        columns["error"] = pl.Series(map(result.errors.get, range(table.n_rows)), dtype=pl.String)
+    return beside_kept(columns, table, options.keep or [])
+
+
+def file_headers(model: Model, warning_codes: Collection[str]) -> dict[str, str]:
+    warnings = {"leastwise-warnings": ", ".join(sorted(warning_codes))} if warning_codes else {}
+    return {"leastwise-model-id": model.id, **warnings}

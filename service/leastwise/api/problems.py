@@ -27,6 +27,7 @@ STATUSES: dict[type[errors.LeastwiseError], int] = {
     errors.NotFound: 404,
     refusals.TooSlow: 408,
     errors.Conflict: 409,
+    errors.Stale: 412,
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,
     errors.Invalid: 422,
@@ -73,11 +74,17 @@ def problem_of(error: BaseException, request_id: str, debug: bool = False) -> Pr
 
 
 def problem_reply(error: BaseException, path: str, request_id: str, debug: bool) -> Response:
-    problem = problem_of(error, request_id, debug)
+    reply = reply_with(problem_of(error, request_id, debug), path)
+    if isinstance(error, HTTPException):
+        reply.headers.update(error.headers or {})
+    return reply
+
+
+def reply_with(problem: Problem, path: str) -> Response:
     fields = problem.model_dump()
     if path.startswith("/v2"):  # where Open Inference Protocol clients look
         fields["error"] = problem.detail
-    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
+    headers = _HEADERS.get(problem.status)
     return Response(to_json(fields), problem.status, headers, media_type_at(path))
 
 

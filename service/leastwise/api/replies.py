@@ -7,30 +7,31 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from leastwise.errors import Notice
+from leastwise.model.drift import Drift
 from leastwise.model.model import ModelSummary, to_json
-from leastwise.stats.metrics import Metrics
 
 
 class Reply(BaseModel):
     model_config = ConfigDict(protected_namespaces=(), defer_build=True)
 
 
+class RowError(Reply):
+    row: int
+    message: str
+
+
 class Predictions(Reply):
     model_id: str = Field(description="The id that served, also when an alias was sent.")
-    predictions: list[float] = Field(description="One for each row, in order.")
+    predictions: list[float | None] = Field(
+        description="One for each row, in order. Only on_error=null gives a null."
+    )
     warnings: list[Notice]
-    lower: list[float] | None = Field(None, description="With `interval`.")
-    upper: list[float] | None = Field(None, description="With `interval`.")
+    lower: list[float | None] | None = Field(None, description="With `interval`.")
+    upper: list[float | None] | None = Field(None, description="With `interval`.")
     baseline: float | None = Field(None, description="With `explain`: where contributions start.")
-    contributions: dict[str, list[float]] | None = Field(None, description="With `explain`.")
+    contributions: dict[str, list[float | None]] | None = Field(None, description="With `explain`.")
     kept: dict[str, list[Any]] | None = Field(None, description="The columns named in `keep`.")
-
-
-class Evaluation(Reply):
-    model_id: str
-    metrics: Metrics
-    warnings: list[Notice]
-    residuals: list[float | None] | None = Field(None, description="With `residuals=true`.")
+    errors: list[RowError] | None = Field(None, description="With on_error=null: the failed rows.")
 
 
 class InspectedColumn(Reply):
@@ -39,6 +40,7 @@ class InspectedColumn(Reply):
     unusable: str | None = Field(description="Why a fit leaves it out unless it is named.")
     error: str | None = Field(description="What a fit that uses it would be refused with.")
     examples: list[str]
+    drift: Drift | None = Field(description="With `model_id`, if that model uses the column.")
 
 
 class Inspection(Reply):
@@ -62,8 +64,9 @@ class NewModel(NamedTuple):
     description: bytes
     seconds: float
 
-    def reply(self) -> Response:
-        return json_reply(self.description, 201, {"location": f"/models/{self.id}"})
+
+def created_reply(model_id: str, description: Any) -> Response:
+    return json_reply(description, 201, {"location": f"/models/{model_id}"})
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -12,7 +12,7 @@ from leastwise.api.bodies.upload import FORM, JSON
 from leastwise.api.guard import is_open
 from leastwise.api.routes.aliases import AliasTarget
 from leastwise.data.options import Options
-from leastwise.model.options import EvaluateOptions, PredictOptions
+from leastwise.model.options import EvaluateOptions, InspectOptions, PredictOptions
 
 Schema = dict[str, Any]
 
@@ -48,13 +48,17 @@ _TABLE_OPERATIONS: dict[str, tuple[type[Options], Schema]] = {
     "fit": (FitOptions, {"data": _ROWS, "target": "price"}),
     "predict": (PredictOptions, {"model_id": _MODEL, "data": [{"area": 70, "town": "York"}]}),
     "evaluate": (EvaluateOptions, {"model_id": _MODEL, "data": _ROWS}),
-    "inspect": (Options, {"data": _ROWS}),
+    "inspect": (InspectOptions, {"data": _ROWS}),
 }
 _PREFER = {
     "name": "Prefer",
     "in": "header",
     "description": "`respond-async` runs the fit as a job.",
     "schema": {"type": "string"},
+}
+_IDEMPOTENCY_KEY = _PREFER | {
+    "name": "Idempotency-Key",
+    "description": "A retry with the same key and request gets the first one's model or job.",
 }
 
 
@@ -87,7 +91,7 @@ def _completed(spec: Schema) -> Schema:
             if not is_open(path):
                 operation["security"] = [{}, {"key": []}]
             _add_problems(operation, path, _statuses(method, path))
-    spec["paths"]["/fit"]["post"]["parameters"].append(_PREFER)
+    spec["paths"]["/fit"]["post"]["parameters"] += [_PREFER, _IDEMPOTENCY_KEY]
     spec["paths"]["/aliases/{name}"]["put"]["requestBody"] = _json_body(
         _reference("AliasTarget"), example={"model_id": _MODEL}
     )
@@ -161,7 +165,9 @@ def _statuses(method: str, path: str) -> list[int]:
     statuses = [401, 403, 404, 422]
     if method in ("post", "put") or path.endswith(("export", "report")):
         statuses += [400, 408, 413, 415, 429, 503]
-    return sorted(statuses + [409] * (method == "delete") + [507] * (method != "get"))
+    if method in ("put", "delete") or (method == "post" and path in ("/fit", "/models")):
+        statuses += [409, 412] if path.startswith("/aliases") else [409]
+    return sorted(statuses + [507] * (method != "get"))
 
 
 def _add_problems(operation: Schema, path: str, statuses: list[int]) -> None:

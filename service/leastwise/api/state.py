@@ -64,10 +64,11 @@ class ServerState:
                 return self.small_decoder.open(upload, kind).options
         return None if upload.may_hold_options else read_options(kind, upload.query_pairs, {})
 
-    def run_job(self, job: Coroutine[Any, Any, None]) -> None:
+    def run_job(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(job)
         self._jobs.add(task)
         task.add_done_callback(self._jobs.discard)
+        return task
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

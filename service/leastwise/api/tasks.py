@@ -1,27 +1,35 @@
 """What worker processes do. Each task returns bytes that the server need only store or send."""
 
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
 
 from starlette.responses import Response
 
 from leastwise.algorithms.registry import APPROACHES, FitOptions
-from leastwise.api.bodies.upload import Decoder, Upload
-from leastwise.api.predictions import Answer, Call
+from leastwise.api.batches import Batch
+from leastwise.api.bodies.options import read_options
+from leastwise.api.bodies.upload import Decoder, Upload, sha256_of
+from leastwise.api.predictions import Answer, Call, RowTally, file_headers
 from leastwise.api.refusals import Forbidden
-from leastwise.api.replies import InspectedColumn, NewModel, present_fields
-from leastwise.data.options import Options
+from leastwise.api.replies import InspectedColumn, NewModel, created_reply, present_fields
 from leastwise.errors import Invalid, LeastwiseError, quote
 from leastwise.export import ExportFormat, export
 from leastwise.fitting.fit import fit
+from leastwise.fitting.refit import feature_changes, options_like
 from leastwise.model.coefficients import describes_its_predictor
+from leastwise.model.drift import measure_drift
 from leastwise.model.evaluate import evaluate
 from leastwise.model.model import Model, new_identity, to_json
-from leastwise.model.options import EvaluateOptions, PredictOptions
+from leastwise.model.options import EvaluateOptions, InspectOptions, PredictOptions
+from leastwise.model.origin import Origin
 from leastwise.model.predict import predict
+from leastwise.store.disk import writing
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import Limits, as_bytes
 from leastwise.tables.table import Table
+from leastwise.tables.write import WriteFormat, write_parts
 from leastwise.workers.child import Context
 
 _EXAMPLES = 3
@@ -34,16 +42,51 @@ def _decoder(context: Context) -> Decoder:
 
 def fit_upload(context: Context, upload: Upload) -> NewModel:
     start = time.perf_counter()
-    submission = _decoder(context).open(upload, FitOptions)
-    options, table = submission.options, submission.table(submission.options.target)
+    submission, earlier = _decoder(context).open(upload, FitOptions), None
+    if submission.options.like is not None:
+        earlier = context.store.load(submission.options.like)
+        given = options_like(earlier, submission.options, submission.has_table, submission.format())
+        submission.options = read_options(FitOptions, (), given)
+    with ThreadPoolExecutor(1) as thread:  # reading leaves a core idle for much of its time
+        digest = thread.submit(sha256_of, submission.content)
+        options, table = submission.options, submission.table(submission.options.target)
+    origin = Origin(sha256=digest.result(), format=submission.format())
     del submission  # parsed JSON can be several times the size of its table
-    return _new_model(fit(table, options, context.for_run(table)), start)
+    model = fit(table, options, context.for_run(table))
+    changes = feature_changes(earlier, model) if earlier else []
+    model = model.model_copy(
+        update={"data": model.data or origin, "warnings": changes + model.warnings}
+    )
+    content, description = model.to_json(), to_json(model.description())
+    return NewModel(model.id, model.algorithm, content, description, time.perf_counter() - start)
+
+
+def fingerprint_upload(context: Context, upload: Upload) -> str:
+    return _decoder(context).fingerprint(upload)
 
 
 def answer_call(context: Context, call: Call) -> Answer:
-    opened = call.open(_decoder(context))
-    model = context.store.load(opened.options.model_id)
-    return opened.answer(model, opened.table(model))
+    asked = call.open(_decoder(context))
+    model = context.store.load(asked.options.model_id)
+    return asked.answer(model, asked.table(model))
+
+
+def predict_source(
+    context: Context, upload: Upload, format: WriteFormat, path: Path
+) -> tuple[dict[str, str], RowTally]:
+    """Write the reply's body to `path`. Returns its headers and its rows' counts."""
+    submission = _decoder(context).open(upload, PredictOptions)
+    options, model = submission.options, context.store.load(submission.options.model_id)
+    batch = Batch(model, options)
+    parts = batch.parts(submission.table(), context.for_run(None))
+    with (
+        closing(parts),
+        context.store.disk.scratch("parts") as spare,
+        writing(),
+        path.open("wb") as file,
+    ):
+        write_parts(parts, format, file, spare.file)
+    return file_headers(model, batch.warning_codes), batch.rows
 
 
 def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> bytes:
@@ -52,26 +95,29 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
         raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
     options, model = submission.options, context.store.load(submission.options.model_id)
     table = submission.table(options.target or model.target)
-    result = evaluate(model, table, options, context.for_run(table))
-    fields = present_fields(
-        model_id=model.id,
-        metrics=result.metrics,
-        residuals=result.residuals,
-        warnings=result.warnings,
-    )
-    return to_json(fields)
+    rival = None if options.against is None else context.store.load(options.against)
+    result = evaluate(model, table, options, context.for_run(table), rival)
+    return to_json(present_fields(**dict(result)))
 
 
-def inspect_upload(context: Context, upload: Upload) -> bytes:
-    table = _decoder(context).open(upload, Options).required_table()
+def inspect_upload(context: Context, upload: Upload, with_drift: bool) -> bytes:
+    submission = _decoder(context).open(upload, InspectOptions)
+    reference = submission.options.model_id
+    if reference is not None and not with_drift:
+        raise Forbidden("Drift would reveal how the training rows spread, so it needs the API key.")
+    model = None if reference is None else context.store.load(reference)
+    table = submission.required_table()
     columns = [_inspect_column(table, name) for name in table.names]
+    drifts = measure_drift(model, table) if model else {}
+    for column in columns:
+        column.drift = drifts.get(column.name)
     fields = {"n_rows": table.n_rows, "columns": columns, "sheets": table.sheets}
     return to_json(fields | {"warnings": table.notices})
 
 
-def import_upload(context: Context, upload: Upload) -> NewModel:
-    start, content = time.perf_counter(), _decoder(context).content(upload)
-    model = Model.from_json(as_bytes(content)).model_copy(update=new_identity() | {"sample": None})
+def import_upload(context: Context, upload: Upload) -> Response:
+    content = as_bytes(_decoder(context).content(upload))
+    model = Model.from_json(content, defaults=new_identity()).model_copy(update={"sample": None})
     if model.algorithm not in APPROACHES:
         raise Invalid(f"The model is damaged: there is no algorithm {quote(model.algorithm)}.")
     _prove_it_predicts(model)
@@ -80,7 +126,7 @@ def import_upload(context: Context, upload: Upload) -> NewModel:
             "The model's `coefficients` or `intercept` differ from its `predictor`, which is what "
             "predicts. They can't be edited: export it again."
         )
-    return _new_model(model, start)
+    return created_reply(model.id, context.store.import_model(model).description())
 
 
 def export_model(
@@ -89,7 +135,7 @@ def export_model(
     model = context.store.load(reference)
     if model.predictor.function.holds_training_rows and not with_rows:
         raise Forbidden("This model's export holds training rows, so it needs the API key.")
-    file = export(model, format)
+    file = export(model if with_rows else model.for_readers(), format)
     name = f"{model.id}.{file.extension.lstrip('.')}"
     headers = {"content-disposition": f'attachment; filename="{name}"'}
     return Response(file.content, 200, headers, file.media_type)
@@ -100,11 +146,6 @@ def report_model(context: Context, reference: str, with_points: bool) -> Respons
 
     page = render_report(context.store.load(reference), with_points)
     return Response(page, 200, {"content-security-policy": REPORT_POLICY}, "text/html")
-
-
-def _new_model(model: Model, start: float) -> NewModel:
-    content, description = model.to_json(), to_json(model.description())
-    return NewModel(model.id, model.algorithm, content, description, time.perf_counter() - start)
 
 
 def _inspect_column(table: Table, name: str) -> InspectedColumn:
@@ -121,6 +162,7 @@ def _inspect_column(table: Table, name: str) -> InspectedColumn:
         unusable=unusable.reason if unusable else None,
         error=error,
         examples=list(dict.fromkeys(filter(None, cells)))[:_EXAMPLES],
+        drift=None,
     )
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal, NoReturn, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from leastwise.arrays import Codes, Floats, Indices, Mask, writable
-from leastwise.errors import Invalid, Notice, counted, quote
+from leastwise.errors import Notice, counted, quote
 from leastwise.tables.table import GAP, Column, Table
 
 HELD_OUT = -1  # the part that `test_size` keeps from the fit
@@ -136,12 +136,14 @@ def dropped_rows(dropped: Counter[str]) -> list[Notice]:
     ]
 
 
-def refuse_cell(table: Table, columns: Sequence[Column], faulty: Mask, fault: str) -> NoReturn:
-    """Name the first cell that is marked in `faulty`, which is (rows, columns)."""
-    row, place = map(int, np.unravel_index(faulty.argmax(), faulty.shape))
-    name = columns[place].name
-    value = quote(table.cell(name, row))
-    raise Invalid(f"Column {quote(name)}, {table.locate(row)}: {value} {fault}.")
+def refuse_cell(table: Table, columns: Sequence[Column], faulty: Mask, fault: str) -> None:
+    """Pass the cells that are marked in `faulty`, which is (rows, columns), to `Table.refuse`."""
+
+    def message(row: int) -> str:
+        name = columns[faulty[row].argmax()].name
+        return f"Column {quote(name)}, {table.locate(row)}: {quote(table.cell(name, row))} {fault}."
+
+    table.refuse(np.asarray(faulty.any(axis=1)), message)
 
 
 def read_codes(
@@ -184,6 +186,7 @@ def take_logs(
     if (faulty := values <= 0).any():
         fault = "has no logarithm. A column in `log` must be above zero"
         refuse_cell(table, [columns[place] for place in places], faulty, fault)
+        values[faulty] = 1
     numbers = numbers.copy()
     numbers[:, places] = np.log(values)
     return numbers

@@ -10,6 +10,7 @@ from leastwise.fitting.backtest import backtest
 from leastwise.fitting.diagnose import Diagnosis
 from leastwise.fitting.infer import infer
 from leastwise.fitting.plan import Plan
+from leastwise.fitting.profile import make_profile
 from leastwise.fitting.score import Scores
 from leastwise.fitting.solve import Solved
 from leastwise.model.model import (
@@ -73,6 +74,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         conformal_intervals=_conformal_intervals(plan, sums.sample),
         forecast=backtest(candidate, solution.predictor, sums.sample, exact_intervals),
         sample=diagnosis.report_sample() if algorithm.diagnostics else None,
+        profile=make_profile(plan, solution.predictor.blueprint.layout, sums.sample),
     )
 
 

@@ -8,6 +8,7 @@ from leastwise.data.context import RunContext, stretch
 from leastwise.data.files import opened
 from leastwise.fitting.describe import describe
 from leastwise.fitting.plan import make_plan
+from leastwise.fitting.refit import with_request
 from leastwise.fitting.scan import Scanned, scan_source, scan_table
 from leastwise.fitting.score import score
 from leastwise.fitting.select import select
@@ -21,9 +22,11 @@ def fit(table: Table | None, options: FitOptions, context: RunContext) -> Model:
     approach = options.approach()
     with opened(table, options, context) as (pieces, run):
         if table:
-            return fit_rows(scan_table(table, approach), approach, context.during(0.02, 1))
-        scanned = scan_source(pieces, run, approach, context.during(0, 0.2))
-        return fit_rows(scanned, approach, context.during(0.2, 1))
+            model = fit_rows(scan_table(table, approach), approach, context.during(0.02, 1))
+        else:
+            scanned = scan_source(pieces, run, approach, context.during(0, 0.2))
+            model = fit_rows(scanned, approach, context.during(0.2, 1))
+    return with_request(model, options, table, pieces)
 
 
 # What overflows or is undefined ends as a null statistic or a clear error, never as a warning.

@@ -9,7 +9,7 @@ from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
 from leastwise.features.rows import read_codes, refuse_cell, take_logs
-from leastwise.tables.table import GAP, Column, Table
+from leastwise.tables.table import GAP, UNSEEN, Column, Table
 
 _FAR = 0.5  # training ranges beyond the training range
 _MOST_WARNINGS = 20
@@ -21,7 +21,8 @@ class Inputs:
     numbers: Floats
     codes: Codes
     warnings: list[Notice]
-    rows_outside: int = 0
+    # The rows that were "outside_range", "filled" (for a gap) or "unseen" (and so averaged).
+    unusual: dict[str, int] = field(default_factory=dict)
     averaged: dict[str, Mask] = field(default_factory=dict)  # by column: the rows that were unseen
 
 
@@ -30,9 +31,7 @@ def read_inputs(
 ) -> Inputs:
     """Rows that are not `wanted` raise no error and no warning."""
     layout = blueprint.layout
-    numeric, categorical = layout.numbers, layout.category_columns
-    if table.positional:
-        numeric, categorical = _by_position(layout, table)
+    numeric, categorical = columns_as_sent(layout, table)
     numbers = table.numbers(numeric)
     if not numbers.flags.carray:  # asked first, as it is several times quicker
         numbers = writable(numbers)
@@ -43,15 +42,26 @@ def read_inputs(
     inputs = Inputs(numbers, read_codes(table, categorical, layout.level_codes), [*table.notices])
     if not _is_ordinary(numbers, inputs.codes, blueprint.lows, blueprint.highs):
         wanted = np.ones(table.n_rows, np.bool_) if wanted is None else wanted
-        _check_levels(layout, table, categorical, inputs, average_unseen, wanted[:, None])
-        _check_gaps(blueprint, table, numeric, inputs, average_unseen, wanted[:, None])
+        has_gap = np.isnan(numbers).any(axis=1) | (inputs.codes == GAP).any(axis=1)
+        _give_gaps_their_level(layout, inputs.codes)
+        if not average_unseen:
+            _refuse_levels(layout, table, categorical, inputs.codes, wanted[:, None])
+            _refuse_gaps(blueprint, table, numeric, numbers, wanted[:, None])
+        if table.row_errors:
+            wanted = wanted.copy()
+            wanted[list(table.row_errors)] = False
+        _note_unknown(blueprint, inputs, wanted[:, None])
+        inputs.unusual["filled"] = int(np.sum(has_gap & wanted))
+        inputs.unusual["unseen"] = int(np.any([*inputs.averaged.values()], axis=0).sum())
         _check_ranges(blueprint, table, numeric, inputs, wanted[:, None])
         del inputs.warnings[_MOST_WARNINGS:]
     return inputs
 
 
-def _by_position(layout: Layout, table: Table) -> tuple[list[Column], list[Column]]:
-    """The model's numeric and categorical columns, under the names that a bare X gives them."""
+def columns_as_sent(layout: Layout, table: Table) -> tuple[list[Column], list[Column]]:
+    """The model's numeric and categorical columns. A bare X gives them names of its own."""
+    if not table.positional:
+        return layout.numbers, layout.category_columns
     width, order = len(table.names) - len(table.extras), layout.order
     if width != len(order):
         sent = (
@@ -87,47 +97,52 @@ def _limits(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     return lows - _FAR * (highs - lows), highs + _FAR * (highs - lows)
 
 
-def _check_levels(
-    layout: Layout, table: Table, sent: list[Column], inputs: Inputs, average: bool, wanted: Mask
+def _give_gaps_their_level(layout: Layout, codes: Codes) -> None:
+    for place in np.flatnonzero((codes == GAP).any(axis=0)):
+        if (category := layout.categories[place]).has_gaps:
+            codes[codes[:, place] == GAP, place] = category.size - 1
+
+
+def _refuse_levels(
+    layout: Layout, table: Table, sent: list[Column], codes: Codes, wanted: Mask
 ) -> None:
-    codes = inputs.codes
     for place in np.flatnonzero((codes < 0).any(axis=0)):
         category, own = layout.categories[place], codes[:, place : place + 1]
-        if category.has_gaps:
-            own[own == GAP] = category.size - 1
-        if not (unseen := (own < 0) & wanted).any():
-            continue
-        name = category.column.name
-        if not average:
-            what = "a gap, and training had none in" if own[unseen][0] == GAP else "not a level of"
-            known = f"{quote(name)}, whose levels are {quote_all(category.levels)}"
-            refuse_cell(table, [sent[place]], unseen, f"is {what} {known}. {_AVERAGE}")
-        _note_averaged(inputs, name, unseen)
+        known = f"{quote(category.column.name)}, whose levels are {quote_all(category.levels)}"
+        for code, what in {
+            UNSEEN: "not a level of",
+            GAP: "a gap, and training had none in",
+        }.items():
+            fault = f"is {what} {known}. {_AVERAGE}"
+            refuse_cell(table, [sent[place]], (own == code) & wanted, fault)
 
 
-def _check_gaps(
-    blueprint: Blueprint,
-    table: Table,
-    sent: list[Column],
-    inputs: Inputs,
-    average: bool,
-    wanted: Mask,
+def _refuse_gaps(
+    blueprint: Blueprint, table: Table, sent: list[Column], numbers: Floats, wanted: Mask
 ) -> None:
-    gaps = np.isnan(inputs.numbers) & wanted
+    gaps = np.isnan(numbers) & wanted
     for place in np.flatnonzero(gaps.any(axis=0)):
-        name, own = blueprint.layout.numbers[place].name, gaps[:, place : place + 1]
+        if not blueprint.imputed[place]:
+            name = quote(blueprint.layout.numbers[place].name)
+            fault = f"is a gap, and training had none in {name}. {_AVERAGE}"
+            refuse_cell(table, [sent[place]], gaps[:, place : place + 1], fault)
+
+
+def _note_unknown(blueprint: Blueprint, inputs: Inputs, wanted: Mask) -> None:
+    unseen, gaps = (inputs.codes < 0) & wanted, np.isnan(inputs.numbers) & wanted
+    for place in np.flatnonzero(unseen.any(axis=0)):
+        _note_averaged(inputs, blueprint.layout.categories[place].column.name, unseen[:, place])
+    for place in np.flatnonzero(gaps.any(axis=0)):
+        name, own = blueprint.layout.numbers[place].name, gaps[:, place]
         if blueprint.imputed[place]:
             message = f"Filled {counted(own.sum(), 'gap')} in {quote(name)} with the training mean."
             inputs.warnings.append(Notice(code="imputed", column=name, message=message))
-        elif average:
-            _note_averaged(inputs, name, own)
         else:
-            fault = f"is a gap, and training had none in {quote(name)}. {_AVERAGE}"
-            refuse_cell(table, [sent[place]], own, fault)
+            _note_averaged(inputs, name, own)
 
 
 def _note_averaged(inputs: Inputs, name: str, unseen: Mask) -> None:
-    inputs.averaged[name] = unseen[:, 0]
+    inputs.averaged[name] = unseen
     message = (
         f"{quote(name)} has an unseen level or a gap in {counted(unseen.sum(), 'row')}, "
         f"first in row {unseen.argmax()}. The column's average effect was used."
@@ -140,7 +155,7 @@ def _check_ranges(
 ) -> None:
     floors, ceilings = _limits(blueprint.lows, blueprint.highs)
     far = ((inputs.numbers < floors) | (inputs.numbers > ceilings)) & wanted
-    inputs.rows_outside = int(far.any(axis=1).sum())
+    inputs.unusual["outside_range"] = int(far.any(axis=1).sum())
     for place in np.flatnonzero(far.any(axis=0))[:_MOST_WARNINGS]:
         column, row = blueprint.layout.numbers[place], int(far[:, place].argmax())
         ends = np.array([blueprint.lows[place], blueprint.highs[place]])

@@ -6,7 +6,10 @@ A file on disk is never rewritten, so that it still opens in the release that wr
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from leastwise.errors import Invalid, quote
+from leastwise.model.profile import Histogram
 
 FORMAT_VERSION = 2
 
@@ -24,6 +27,16 @@ def _from_format_1(model: Fields) -> None:
     model["importance"] = None  # it needs the rows
     if model["inference"]:
         model["inference"]["columns"] = None
+    if sample := model.get("sample"):
+        model["profile"] = _profile_from(sample, layout)
+
+
+def _profile_from(sample: Fields, layout: Fields) -> Fields:
+    """Format 1 had no profile, but its report's sample shows how the strongest numbers spread."""
+    numbers = {column["name"] for column in layout["numbers"] if column["type"] == "number"}
+    drawn = np.array(sample["random"], bool)
+    columns = {name: cells for name, cells in sample["columns"].items() if name in numbers}
+    return {"histograms": {n: Histogram.of(np.array(c, float)[drawn]) for n, c in columns.items()}}
 
 
 # Each step changes a model in place, from that format to the next.

@@ -13,7 +13,9 @@ from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, optional, require
 from leastwise.model.forecast import Forecast
 from leastwise.model.migrations import FORMAT_VERSION, migrated
+from leastwise.model.origin import Origin
 from leastwise.model.predictor import Predictor
+from leastwise.model.profile import Profile
 from leastwise.stats.diagnostics import Diagnostics
 from leastwise.stats.inference import Inference
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
@@ -27,6 +29,11 @@ ID_PATTERN = r"^[0-9a-f]{24}$"
 def new_id() -> str:
     """Microseconds, then random digits: ids sort by age, and replicas never collide."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def time_of(id: str) -> datetime:
+    """When `new_id` made it, to the second."""
+    return datetime.fromtimestamp(int(id[:14], 16) // 10**6, UTC)
 
 
 def new_identity() -> dict[str, Any]:
@@ -96,6 +103,10 @@ class ModelDescription(ModelSummary):
     )
     features: list[Feature]
     params: Params = Field(description="Every value in force, derived and tuned ones too.")
+    request: Params | None = Field(
+        None, description="The options as they were sent, which /fit takes again. Null if unknown."
+    )
+    data: Origin | None = Field(None, description="What it was fitted on. Null if unknown.")
     intercept: float | None
     coefficients: dict[str, float] | None = Field(
         description="In the columns' own units. Null for a non-linear kernel."
@@ -119,6 +130,17 @@ class Model(ModelDescription):
     conformal_intervals: ConformalIntervals | None
     forecast: Forecast | None = None
     sample: ReportSample | None = None
+    profile: Profile | None = None
+
+    def for_readers(self) -> Self:
+        """Without what it holds of the training rows and the server's files."""
+        data = self.data and self.data.model_copy(update={"files": None})
+        return self.model_copy(update={"sample": None, "profile": None, "data": data})
+
+    def is_same(self, other: Self) -> bool:
+        """Whether they differ only in what an export may leave out."""
+        ours, theirs = (orjson.loads(own.for_readers().to_json()) for own in (self, other))
+        return bool(ours == theirs)
 
     def summary(self) -> dict[str, Any]:
         return self.model_dump(include=set(ModelSummary.model_fields))
@@ -134,13 +156,13 @@ class Model(ModelDescription):
         return b"{\n" + b",\n".join(lines) + b"\n}\n"
 
     @classmethod
-    def from_json(cls, content: bytes) -> Self:
+    def from_json(cls, content: bytes, defaults: dict[str, Any] | None = None) -> Self:
         try:
             fields = orjson.loads(content)
         except orjson.JSONDecodeError as error:
             raise Unreadable(f"The model is not valid JSON: {error}.") from None
         try:
-            return cls.model_validate(migrated(fields))
+            return cls.model_validate((defaults or {}) | migrated(fields))
         except ValidationError as error:
             faults = [
                 f"{quote('.'.join(map(str, fault['loc'])))}: {fault['msg'][:200]}"
@@ -163,6 +185,8 @@ class Model(ModelDescription):
             require(exact.whitening.means.shape == shape, "intervals don't fit the terms")
         if self.forecast:
             self.forecast.check(self.predictor.blueprint)
+        if self.profile:
+            self.profile.check(layout)
         if self.sample:
             require(set(self.sample.columns) <= set(layout.order), "the sample's columns differ")
         return self

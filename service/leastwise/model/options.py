@@ -16,7 +16,7 @@ class ModelOptions(Options):
     )
 
 
-class PredictOptions(ModelOptions):
+class PredictOptions(ModelOptions, SourceOption):
     keeps_every_row = True
 
     interval: float | None = option(None, "Add intervals of this coverage.", gt=0, lt=1)
@@ -25,9 +25,27 @@ class PredictOptions(ModelOptions):
     )
     explain: bool = option(False, "Add each column's contribution. Linear models only.")
     keep: Names | None = option(None, "Columns to copy beside the predictions.")
+    on_error: Literal["fail", "null"] = option(
+        "fail", "Whether a row that can't be predicted fails them all, or gets null. Default: fail."
+    )
+
+
+class InspectOptions(Options):
+    model_id: str | None = option(
+        None, "Compare each column with this model's training rows, for drift.", max_length=200
+    )
 
 
 class EvaluateOptions(ModelOptions, SourceOption):
     target: str | None = option(None, "The column of true values. Default: the model's target.")
-    weights: str | None = option(None, "A column of row weights. A zero drops the row.")
+    weights: str | None = option(
+        None, "A column of row weights. Default: the model's own, if the table has it."
+    )
     residuals: bool = option(False, "Add each row's actual minus predicted value.")
+    against: str | None = option(
+        None, "Another model's id or alias, to compare with on the same rows.", max_length=200
+    )
+    by: str | None = option(None, "Add metrics for each value of this column.")
+    interval: float | None = option(
+        None, "Add the share of rows within their prediction interval of this level.", gt=0, lt=1
+    )

@@ -18,39 +18,68 @@ from leastwise.tables.table import Table
 class Prediction:
     predictions: Floats
     warnings: list[Notice]
-    rows_outside: int
+    unusual: dict[str, int]  # as in `Inputs`, and the rows that "failed"
     lower: Floats | None = None
     upper: Floats | None = None
     baseline: float | None = None
     contributions: dict[str, Floats] | None = None
+    errors: dict[int, str] | None = None  # by row, with on_error=null. Their numbers are NaN.
 
 
-def predict(model: Model, table: Table, options: PredictOptions) -> Prediction:
+def predict(
+    model: Model, table: Table, options: PredictOptions, wanted: Mask | None = None
+) -> Prediction:
+    """Rows that are not `wanted` raise no error and no warning, and their numbers mean nothing."""
     predictor = model.predictor
-    inputs = read_inputs(predictor.blueprint, table, options.unseen == "average")
+    if options.on_error == "null":
+        table.row_errors = {}
+    inputs = read_inputs(predictor.blueprint, table, options.unseen == "average", wanted)
     responses = predictor.respond(inputs.numbers, inputs.codes)
-    predictions = finite(predictor.link.to_target(responses), table)
-    prediction = Prediction(predictions, inputs.warnings, inputs.rows_outside)
+    predictions = finite(predictor.link.to_target(responses), table, wanted)
+    prediction = Prediction(predictions, inputs.warnings, inputs.unusual)
     if model.forecast:
-        prediction.warnings += model.forecast.warnings(predictor.blueprint, inputs.numbers, None)
+        prediction.warnings += model.forecast.warnings(predictor.blueprint, inputs.numbers, wanted)
     if options.interval is not None:
         for_mean = options.interval_type == "confidence"
         lower, upper = bounds(model, inputs, responses, options.interval, for_mean)
-        prediction.lower = finite(predictor.link.to_target(lower), table)
-        prediction.upper = finite(predictor.link.to_target(upper), table)
+        prediction.lower = finite(predictor.link.to_target(lower), table, wanted)
+        prediction.upper = finite(predictor.link.to_target(upper), table, wanted)
     elif options.interval_type == "confidence":
         raise Invalid("`interval_type` needs `interval`, such as interval=0.95.")
     if options.explain:
         prediction.baseline, prediction.contributions = _explain(predictor, inputs)
+    if table.row_errors is not None:
+        _blank_failures(prediction, table.row_errors)
     return prediction
+
+
+def no_predictions(model: Model, options: PredictOptions) -> Prediction:
+    """For a table of no rows, which need not even name its columns."""
+    nothing, predictor = np.empty(0), model.predictor
+    prediction = Prediction(nothing, [], {}, errors={} if options.on_error == "null" else None)
+    if options.interval is not None:
+        prediction.lower = prediction.upper = nothing
+    if options.explain:
+        prediction.baseline = predictor.function.baseline(predictor.term_means)
+        prediction.contributions = dict.fromkeys(predictor.blueprint.layout.order, nothing)
+    return prediction
+
+
+def _blank_failures(prediction: Prediction, errors: dict[int, str]) -> None:
+    prediction.errors = dict(sorted(errors.items()))
+    prediction.unusual["failed"], rows = len(errors), np.array(list(errors), np.intp)
+    parts = (prediction.contributions or {}).values()
+    for values in (prediction.predictions, prediction.lower, prediction.upper, *parts):
+        if values is not None:
+            values[rows] = np.nan
 
 
 def finite(values: Floats, table: Table, wanted: Mask | None = None) -> Floats:
     sound = np.isfinite(values) if wanted is None else np.isfinite(values) | ~wanted
     if np.count_nonzero(sound) < len(values):
-        raise Invalid(
-            f"The prediction for {table.locate(int(sound.argmin()))} overflows: its values are far "
-            "beyond any that the model was fitted on."
+        cause = "its values are far beyond any that the model was fitted on"
+        table.refuse(
+            ~sound, lambda row: f"The prediction for {table.locate(row)} overflows: {cause}."
         )
     return values
 

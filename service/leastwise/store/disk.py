@@ -53,7 +53,7 @@ class Scratch:
         self.path = path
         with writing():
             path.parent.mkdir(exist_ok=True)
-            self.file = path.open("wb")
+            self.file = path.open("w+b")
             fcntl.flock(self.file, fcntl.LOCK_EX)
 
     def write(self, *chunks: bytes | memoryview) -> None:

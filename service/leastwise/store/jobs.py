@@ -4,27 +4,36 @@ The process that runs a job holds a scratch file. If that is free and the job ha
 process has died.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field
 
 from leastwise.errors import NotFound, quote
-from leastwise.model.model import new_id
+from leastwise.model.model import ID_PATTERN, new_id, time_of
 from leastwise.store.disk import CannotWrite, Disk, Scratch, age, is_held, writing
 from leastwise.store.models import is_id, names_in
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class JobState(BaseModel):
     model_config = ConfigDict(protected_namespaces=())
 
-    id: str
-    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    id: str = Field(pattern=ID_PATTERN)
+    status: JobStatus
     progress: float = Field(description="The share of the work that is done.", ge=0, le=1)
     model_id: str | None = Field(description="The model, once the job has succeeded.")
     error: Any
+    idempotency_key: str | None = Field(None, description="If the fit had one. Not for a read key.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def created_at(self) -> datetime:
+        return time_of(self.id)
 
     @property
     def has_ended(self) -> bool:
@@ -37,9 +46,9 @@ class Jobs:
         self._folder = disk.root / "jobs"
         self._expiry_seconds = expiry_seconds
 
-    def create(self) -> tuple[JobState, Scratch]:
+    def create(self, idempotency_key: str | None = None) -> tuple[JobState, Scratch]:
         """A new job, and the claim that the caller holds until it ends."""
-        job = _new_job(new_id())
+        job = _new_job(new_id()).model_copy(update={"idempotency_key": idempotency_key})
         with ExitStack() as on_failure:
             claim = on_failure.enter_context(Scratch(self._claim_path(job.id)))
             self._write(job)
@@ -59,6 +68,12 @@ class Jobs:
         except ValidationError:
             job = _new_job(job_id)
         return job if claimed or job.has_ended else job.model_copy(update={"status": "failed"})
+
+    def newest_first(self, before: str | None = None) -> Iterator[JobState]:
+        for job_id in reversed(names_in(self._folder)):
+            if before is None or job_id < before:
+                with suppress(NotFound):
+                    yield self.get(job_id)
 
     def update(
         self, job_id: str, first: Callable[[], None] = lambda: None, **changes: Any
@@ -83,6 +98,10 @@ class Jobs:
             with writing():
                 self._claim_path(job_id).unlink(missing_ok=True)
             return self.get(job_id)
+
+    def discard(self, job_id: str) -> None:
+        """For a job that could not be started."""
+        self._disk.delete(self._path(job_id))
 
     def remove_expired(self) -> None:
         for job_id in filter(is_id, names_in(self._folder)):

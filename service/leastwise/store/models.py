@@ -1,4 +1,4 @@
-"""One JSON file a model. Models never change, so a loaded one is good while its file exists."""
+"""One JSON file a model. Models never change, so a loaded one is good while its file stays."""
 
 import logging
 import os
@@ -45,7 +45,7 @@ class Models:
     def __init__(self, disk: Disk, cache_bytes: float) -> None:
         self._disk = disk
         self._folder = disk.root / "models"
-        self._cache = Cache[Model](cache_bytes)
+        self._cache = Cache[tuple[Model, int]](cache_bytes)  # with the time of its file
         self._loading = threading.Lock()
         self._damaged: dict[str, int] = {}  # with the file's time, so that a repair is noticed
 
@@ -54,20 +54,27 @@ class Models:
             raise no_such_model(model_id)
         return file_in(self._folder, model_id)
 
+    def exists(self, model_id: str) -> bool:
+        return self.path(model_id).exists()
+
     def save(self, model_id: str, content: bytes) -> None:
         self._disk.write(self.path(model_id), content)
 
     def delete(self, model_id: str) -> None:
-        if not self.path(model_id).exists():
+        if not self.exists(model_id):
             raise no_such_model(model_id)
         self._disk.delete(self.path(model_id))
         self._cache.discard(model_id)
 
     def loaded(self, model_id: str) -> Model | None:
-        """The model, if it is in memory and no replica has deleted it."""
-        model = self._cache.get(model_id)
-        if model is None or os.access(self.path(model_id), os.F_OK):
-            return model
+        """The model, if it is in memory and its file has not been deleted or imported anew."""
+        if (cached := self._cache.get(model_id)) is None:
+            return None
+        try:
+            if file_in(self._folder, model_id).stat().st_mtime_ns == cached[1]:
+                return cached[0]
+        except OSError:
+            pass
         self._cache.discard(model_id)
         return None
 
@@ -108,14 +115,15 @@ class Models:
         if not path.is_file():
             raise no_such_model(model_id)
         try:
-            changed = path.stat().st_ctime_ns
+            status = path.stat()
+            changed = status.st_ctime_ns
             if self._damaged.get(model_id) != changed:
                 content = path.read_bytes()
                 model = Model.from_json(content)
                 if model.id != model_id:
                     raise Invalid("The file holds another model.")
                 self._damaged.pop(model_id, None)
-                self._cache.put(model_id, model, _memory_taken(content))
+                self._cache.put(model_id, (model, status.st_mtime_ns), _memory_taken(content))
                 return model
         except FileNotFoundError:
             raise no_such_model(model_id) from None

@@ -2,16 +2,19 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, Literal
 
 import polars as pl
-from numpy.typing import NDArray
+from polars.io.plugins import register_io_source
 
 from leastwise.errors import Invalid, quote
 from leastwise.tables.table import Table
 
 WriteFormat = Literal["csv", "parquet", "arrow", "arrow_stream"]
+
+_WIDELY_READ = pl.CompatLevel.oldest()  # not every client reads string views
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 # A spreadsheet runs a cell that starts so as a formula, unless all of it is a number.
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
@@ -23,36 +26,78 @@ def kept_values(table: Table, keep: Sequence[str]) -> dict[str, list[Any]]:
     return {name: table.sent_values(name) for name in _found(table, keep)}
 
 
-def write_table(
-    columns: Mapping[str, NDArray[Any]], format: WriteFormat, table: Table, keep: Sequence[str]
-) -> bytes:
+def beside_kept(
+    columns: Mapping[str, pl.Series], table: Table, keep: Sequence[str]
+) -> pl.DataFrame:
     """The columns of `table` that are named in `keep`, and then `columns`."""
     copied = {name: table.kept(name) for name in _found(table, keep)}
     for name in copied:
         if name in columns:
             raise Invalid(f"The reply has its own column {quote(name)}. Rename the one in `keep`.")
-    series = copied | {name: pl.Series(values) for name, values in columns.items()}
+    return pl.DataFrame({**copied, **columns})
+
+
+def write_table(frame: pl.DataFrame, format: WriteFormat) -> bytes:
     file = io.BytesIO()
     if format == "csv":
-        _write_csv(series, file)
+        _as_safe_text(frame).write_csv(file)
     elif format == "parquet":
-        pl.DataFrame(series).write_parquet(file)
+        frame.write_parquet(file)
     else:
-        frame = pl.DataFrame(series)
         write = frame.write_ipc if format == "arrow" else frame.write_ipc_stream
-        write(file, compat_level=pl.CompatLevel.oldest())  # not every client reads string views
+        write(file, compat_level=_WIDELY_READ)
     return file.getvalue()
+
+
+def write_parts(
+    parts: Iterable[pl.DataFrame], format: WriteFormat, file: BinaryIO, spare: BinaryIO
+) -> None:
+    """One file of all the parts, with few in memory at a time. `spare` is an empty work file."""
+    if format == "csv":
+        for place, part in enumerate(parts):
+            file.write(_as_safe_text(part).write_csv(include_header=place == 0).encode())
+        return
+    schema, alike = _with_one_schema(parts, spare)
+    if format == "arrow_stream":
+        for place, part in enumerate(alike):
+            # A stream is its schema's message, its batches, and a mark that ends it.
+            stream = write_table(part, format).removesuffix(_END_OF_STREAM)
+            file.write(stream[8 + int.from_bytes(stream[4:8], "little") :] if place else stream)
+        file.write(_END_OF_STREAM)
+        return
+    whole = register_io_source(lambda *_: alike, schema=schema)
+    if format == "parquet":
+        whole.sink_parquet(file)
+    else:
+        whole.sink_ipc(file, compat_level=_WIDELY_READ)
+
+
+def _with_one_schema(
+    parts: Iterable[pl.DataFrame], spare: BinaryIO
+) -> tuple[pl.Schema, Iterator[pl.DataFrame]]:
+    """A kept column's type may differ from file to file, so parts wait on disk for the last."""
+    sizes, headers = [], []
+    for part in parts:
+        sizes.append(spare.write(write_table(part, "arrow_stream")))
+        headers.append(part.clear())
+    try:
+        schema = pl.concat(headers, how="vertical_relaxed").schema
+    except pl.exceptions.PolarsError:
+        raise Invalid("A column in `keep` has unlike types in the files. Ask for CSV.") from None
+    spare.seek(0)
+    again = (pl.read_ipc_stream(spare.read(size)) for size in sizes)
+    return schema, (pl.DataFrame([own.cast(schema[own.name]) for own in part]) for part in again)
 
 
 def _found(table: Table, names: Sequence[str]) -> dict[str, None]:
     return dict.fromkeys(map(table.find, dict.fromkeys(names)))
 
 
-def _write_csv(series: dict[str, pl.Series], file: io.BytesIO) -> None:
-    header = [f"'{name}" if re.match(_FORMULA, name) else name for name in series]
+def _as_safe_text(frame: pl.DataFrame) -> pl.DataFrame:
+    header = [f"'{name}" if re.match(_FORMULA, name) else name for name in frame.columns]
     if len(set(header)) < len(header):
         raise Invalid("Two columns would have the same name in CSV. Rename the one in `keep`.")
-    pl.DataFrame(dict(zip(header, map(_defused, series.values()), strict=True))).write_csv(file)
+    return pl.DataFrame(dict(zip(header, map(_defused, frame), strict=True)))
 
 
 def _defused(cells: pl.Series) -> pl.Series:

@@ -1,8 +1,11 @@
 """From a request's body, in any of its forms, to options and a table."""
 
 import codecs
+import hashlib
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Self, TypeVar
+from io import BufferedReader
+from operator import itemgetter
+from typing import Generic, NamedTuple, Self, TypeVar, cast
 from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
@@ -101,17 +104,29 @@ class Decoder:
         if not size_of(content):
             source = None
         elif media_type == FORM:
-            form = Form(self._spool())
-            form.read(content, upload.content_type)
-            pairs = [*pairs, *form.fields]
-            file = _File(form.spool.content, form.content_type, form.filename)
+            form = self._form(content, upload)
+            pairs, content = [*pairs, *form.fields], form.spool.content
+            file = _File(content, form.content_type, form.filename)
             source = file if form.has_table else None
         elif _is_json_body(content, media_type, pairs):
             source = read_json_body(content, self.limits.max_cells)
         else:
             source = _File(content, upload.content_type, None)
         options = read_options(kind, pairs, source.options if isinstance(source, JsonBody) else {})
-        return Submission(options, source, self)
+        return Submission(options, content, source, self)
+
+    def fingerprint(self, upload: Upload) -> str:
+        """The same for a request that is sent again, though its form has a new boundary."""
+        content, pairs = self.content(upload), upload.query_pairs
+        if upload.media_type == FORM:
+            form = self._form(content, upload)
+            pairs, content = [*pairs, *form.fields], form.spool.content
+        return sha256_of(ascii([sha256_of(content), sorted(pairs, key=itemgetter(0))]).encode())
+
+    def _form(self, content: Content, upload: Upload) -> Form:
+        form = Form(self._spool())
+        form.read(content, upload.content_type)
+        return form
 
     def read_file(self, file: _File, options: ReadOptions) -> Table:
         return read_table(file.content, file.format(options), options, self.limits, file.charset)
@@ -149,8 +164,20 @@ class SmallDecoder(Decoder):
 @dataclass
 class Submission(Generic[Kind]):
     options: Kind
+    content: Content  # the file, or the whole of a JSON body
     _source: JsonBody | _File | None
     _decoder: Decoder
+
+    @property
+    def has_table(self) -> bool:
+        source = self._source
+        if isinstance(source, JsonBody):
+            return source.X is not None or source.data is not None
+        return source is not None
+
+    def format(self) -> str | None:
+        """The file's, as far as its name, its media type or the options tell."""
+        return self._source.format(self.options) if isinstance(self._source, _File) else None
 
     def table(self, target: str | None = None) -> Table | None:
         """`target` names the column that a bare `y` becomes."""
@@ -166,6 +193,11 @@ class Submission(Generic[Kind]):
                 "a form with the file as `data`."
             )
         return table
+
+
+def sha256_of(content: Content) -> str:
+    with open_binary(content) as file:
+        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
 
 def _is_json_body(content: Content, media_type: str, pairs: Pairs) -> bool:

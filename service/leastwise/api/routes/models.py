@@ -1,7 +1,5 @@
 """Stored models. Wherever an id is read, an alias works too."""
 
-import asyncio
-from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -11,11 +9,12 @@ from leastwise.api.bodies.options import refuse_other_options
 from leastwise.api.bodies.receiving import receive
 from leastwise.api.bodies.upload import FORM
 from leastwise.api.dispatch import while_connected
+from leastwise.api.paging import IdCursor, Limit, page_reply
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.errors import UnsupportedFormat
 from leastwise.export import ExportFormat
-from leastwise.model.model import ID_PATTERN, ModelDescription
+from leastwise.model.model import ModelDescription
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -30,37 +29,32 @@ def _sends(description: str, *media_types: str) -> dict[int | str, dict[str, Any
 def list_models(
     request: Request,
     name: Annotated[str | None, Query(description="Only models with this name.")] = None,
-    limit: Annotated[int, Query(description="Default: 100.", ge=1, le=1000)] = 100,
-    cursor: Annotated[
-        str | None, Query(description="A page's `next`.", pattern=f"{ID_PATTERN}|^$")
-    ] = None,
+    limit: Limit = 100,
+    cursor: IdCursor = None,
 ) -> Response:
     """Summaries of the models, newest first."""
     refuse_other_options(request.query_params.multi_items(), "name", "limit", "cursor")
-    found = list(
-        islice(state_of(request).store.models.summaries(name or None, cursor or None), limit + 1)
-    )
-    page = found[:limit]
-    return json_reply({"models": page, "next": page[-1]["id"] if len(found) > limit else None})
+    summaries = state_of(request).store.models.summaries(name or None, cursor or None)
+    return page_reply("models", summaries, limit, "id")
 
 
 @router.post("", status_code=201, response_model=ModelDescription)
 async def import_model(request: Request) -> Response:
-    """Store a JSON export as a new model."""
+    """Store a JSON export under its own id. Sending it again changes nothing."""
     state = state_of(request)
     refuse_other_options(request.query_params.multi_items())
     with await receive(request) as upload:
         if upload.media_type == FORM:
             raise UnsupportedFormat("Send the model as the body, as by curl's --data-binary @FILE.")
-        model = await while_connected(request, state.chores.submit(tasks.import_upload, upload))
-    await asyncio.to_thread(state.store.models.save, model.id, model.content)
-    return model.reply()
+        return await while_connected(request, state.chores.submit(tasks.import_upload, upload))
 
 
 @router.get("/{id}", response_model=ModelDescription)
 def get_model(request: Request, id: Reference) -> Response:
     """The model, as its fit described it."""
-    return json_reply(state_of(request).store.load(id).description())
+    model = state_of(request).store.load(id)
+    shown = model if role_of(request) == "writer" else model.for_readers()
+    return json_reply(shown.description())
 
 
 @router.delete("/{id}", status_code=204)

@@ -1,11 +1,22 @@
 """POST /predict."""
 
-from fastapi import APIRouter, Request, Response
+from collections.abc import Iterator
+from typing import BinaryIO
 
+from fastapi import APIRouter, Request, Response
+from starlette.responses import StreamingResponse
+
+from leastwise.api import metrics
 from leastwise.api.bodies.receiving import receive
-from leastwise.api.dispatch import answer_prediction
-from leastwise.api.predictions import FILE_FORMATS, TableCall, preferred_type
+from leastwise.api.bodies.upload import Upload
+from leastwise.api.dispatch import answer_prediction, while_connected
+from leastwise.api.predictions import FILE_FORMATS, NamesSource, TableCall, preferred_type
+from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import Predictions
+from leastwise.api.state import role_of, state_of
+from leastwise.api.tasks import predict_source
+from leastwise.errors import Invalid
+from leastwise.settings import MB
 
 router = APIRouter(tags=["modelling"])
 
@@ -17,4 +28,32 @@ async def predict(request: Request) -> Response:
     """Predict each row of a table. `Accept` may ask for CSV, Parquet or Arrow."""
     accept = request.scope["header_values"].get(b"accept", b"").decode("latin-1")
     with await receive(request) as upload:
-        return await answer_prediction(request, TableCall(upload, preferred_type(accept)))
+        try:
+            return await answer_prediction(request, TableCall(upload, preferred_type(accept)))
+        except NamesSource:
+            return await _predict_source(request, upload, accept or "*/*")
+
+
+async def _predict_source(request: Request, upload: Upload, accept: str) -> Response:
+    """The reply is written to disk first, so that a fault in its last row still gets a status."""
+    if role_of(request) != "writer":
+        raise Forbidden(
+            "Predictions would reveal what a `source` holds, so that needs the API key."
+        )
+    state, media_type = state_of(request), preferred_type(accept, tuple(FILE_FORMATS))
+    if media_type not in FILE_FORMATS:
+        raise Invalid(f"A `source` is answered by a file. Accept one of {', '.join(FILE_FORMATS)}.")
+    with state.store.disk.scratch("reply") as scratch:
+        # It can take as long as a fit, and would hold up other large predictions.
+        work = state.fits.submit(predict_source, upload, FILE_FORMATS[media_type], scratch.path)
+        headers, rows = await while_connected(request, work)
+        headers["content-length"] = str(scratch.path.stat().st_size)
+        file = scratch.path.open("rb")  # which outlives its name
+    metrics.count_rows(*rows)
+    return StreamingResponse(_chunks_of(file), 200, headers, media_type)
+
+
+def _chunks_of(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(MB):
+            yield chunk

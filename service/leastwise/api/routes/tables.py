@@ -4,9 +4,10 @@ from fastapi import APIRouter, Request, Response
 
 from leastwise.api.bodies.receiving import receive
 from leastwise.api.dispatch import while_connected
-from leastwise.api.replies import Evaluation, Inspection, json_reply
+from leastwise.api.replies import Inspection, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.api.tasks import evaluate_upload, inspect_upload
+from leastwise.model.evaluate import Evaluation
 from leastwise.model.options import EvaluateOptions
 
 router = APIRouter(tags=["modelling"])
@@ -26,7 +27,7 @@ async def evaluate(request: Request) -> Response:
 
 @router.post("/inspect", response_model=Inspection)
 async def inspect(request: Request) -> Response:
-    """Show how a fit would read each column of a table."""
+    """Show how a fit would read each column of a table, and its drift from a model's rows."""
     with await receive(request) as upload:
-        work = state_of(request).chores.submit(inspect_upload, upload)
+        work = state_of(request).chores.submit(inspect_upload, upload, role_of(request) == "writer")
         return json_reply(await while_connected(request, work))

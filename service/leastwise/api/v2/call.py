@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.upload import Decoder, Upload
-from leastwise.api.predictions import Answer, OpenCall
+from leastwise.api.predictions import Answer, OpenCall, RowTally
 from leastwise.api.replies import present_fields
 from leastwise.api.v2.tensors import Message, read_message, table_of, write_message
 from leastwise.model.model import Model
@@ -53,4 +53,4 @@ class InferenceCall(NamedTuple):
             predictions=result.predictions, lower=result.lower, upper=result.upper
         )
         reply = write_message(message.request, fields, outputs)
-        return Answer(reply, table.n_rows, result.rows_outside)
+        return Answer(reply, RowTally.of(model, options, result))
