@@ -47,7 +47,7 @@ def test_upload_fit_and_report(page, api):
     assert "island" not in text_of(report, ".equation")
     assert report.locator(".dots use").count() > 1000
     # The frame inherits the page's policy, which must let the report's stylesheet through.
-    assert report.locator(".headline").evaluate("e => getComputedStyle(e).display") == "flex"
+    assert report.locator("#verdict").evaluate("e => getComputedStyle(e).display") == "grid"
 
 
 @pytest.mark.usefixtures("only_chromium")

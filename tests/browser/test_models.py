@@ -30,7 +30,7 @@ def test_compare_names_the_winner_and_the_columns_that_differ(page, api):
     for name in ("species", "sex"):
         page.get_by_role("checkbox", name=name, exact=True).uncheck()
     poorer = fit(page, "poorer", "ridge")
-    untested = api.fit(data=LINE, target="y", algorithm="huber", name="twin")["id"]
+    untested = api.fit(data=LINE, target="y", cv=0, name="twin")["id"]
     follow(page, "All models")
     for model_id in (poorer, whole):
         page.get_by_label(titled("Compare", model_id)).check()

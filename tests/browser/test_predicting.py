@@ -71,7 +71,7 @@ def test_a_file_of_new_rows_becomes_a_spreadsheet_of_predictions(page, api, tmp_
     new = [["房甲", "A", "10"], ["=1+1", "B", "20"], ["007", "C", "30"]]
     page.goto(api.url)
     open_file(page, write_csv(tmp_path / "known.csv", [*header, "price"], known))
-    fit(page, "prices", "huber")  # which has intervals only if the page asks for folds
+    fit(page, "prices", "huber")
     follow(page, "Predict for a file")
     open_file(page, write_csv(tmp_path / "new.csv", header, new))
 

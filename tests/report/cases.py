@@ -16,6 +16,8 @@ from leastwise.tables.read import read_table
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 HOSTILE = ["<script>alert(1)</script>", "$x^{$", '"it\'s" & </svg>', "房屋面积（平方米）"]
 
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "June", "July", "Aug", "Sept", "Oct", "Nov", "Dec"]
+
 _random = np.random.default_rng(0)
 x = _random.uniform(1, 10, 200)
 noise = _random.normal(size=200)
@@ -37,6 +39,15 @@ CASES = {
     "degree": (WAVE, {"degree": "auto"}),
     "logged": ({"x": x, "y": 90 * x**2 * np.exp(noise / 4)}, {"log": ["x", "y"]}),
     "dates": ({"day": _days.astype(str).tolist(), "y": np.arange(200) / 20 + noise}, {}),
+    "date_target": (
+        {"x": x, "y": (_days[0] + (40 * x + 9 * noise).astype(int)).astype(str).tolist()},
+        {},
+    ),
+    "quantile": (WAVE, {"algorithm": "quantile", "quantile": 0.9, "cv": 5}),
+    "prices": (
+        {"面积": x, "价格(万元)": 1e5 * np.exp(x / 3 + noise / 2)},
+        {"target": "价格(万元)", "algorithm": "ridge"},
+    ),
     "categories": (None, {"features": ["species", "sex"]}),
     "levels": ({"shop": [f"s{i % 1500}" for i in range(5000)], "x": _many, "y": _many**3}, {}),
     "wide": (

@@ -7,13 +7,14 @@ import pytest
 
 from leastwise.errors import Invalid
 from leastwise.model.model import Model
+from leastwise.report.charts import Chart
 from leastwise.report.effects import effects_of
 from leastwise.report.html import render_report
 from leastwise.report.points import Points
 from leastwise.report.residuals import residual_charts
-from leastwise.report.wording import number
+from leastwise.report.wording import number, short
 from tests.in_process import fit, mixed, prediction
-from tests.report.cases import CASES, HOSTILE, model_of
+from tests.report.cases import CASES, HOSTILE, MONTHS, model_of
 
 
 class Report(HTMLParser):
@@ -39,6 +40,10 @@ def layers_of(chart):
     return {layer.style: layer for layer in chart.layers}
 
 
+def charts_of(model):
+    return [figure for figure in effects_of(model, None) if isinstance(figure, Chart)]
+
+
 def points_of(model):
     return Points(model, model.sample)
 
@@ -46,7 +51,7 @@ def points_of(model):
 @pytest.mark.parametrize("case", CASES)
 def test_a_report_is_small_and_self_contained(case):
     report = Report(model_of(case))
-    assert len(report.html) < 600_000
+    assert len(report.html) < 700_000
     assert report.tags.count("style") == 1
     assert not {"script", "link", "img"} & set(report.tags)
     for name, value in report.attributes:
@@ -59,17 +64,19 @@ def test_a_report_is_small_and_self_contained(case):
     ("case", "phrases"),
     [
         ("ols", ["Held-out row", "95% interval", "Normal Q-Q", "Leverage and influence"]),
-        ("gd", ["Loss curve", "Training error (RMSE)", "for an honest figure"]),
-        ("lasso", ["Choosing alpha", "Coefficient path", "Standardised effects", "held out by"]),
+        ("gd", ["Loss curve"]),
+        ("lasso", ["Choosing alpha", "Coefficient path", "a fit that did not see it"]),
         ("svr", ["ε-tube", "Support vector", "Choosing C", "Choosing gamma"]),
         ("auto", ["Leaderboard", "kept"]),
         ("degree", ["Choosing degree", "x^2"]),
         ("logged", ["log(y) =", "(log scale)"]),
-        ("dates", ["2022", "days from 1970-01-01"]),
-        ("levels", ["24 commonest of 1,500 levels", "100 strongest of 1,500 terms", "extreme"]),
-        ("wide", ["12 strongest of 300 features", "284 weaker terms"]),
+        ("dates", ["2022", "days from 1970-01-01", "Over time", "What it expects next", "later"]),
+        ("date_target", ["Jan 2022", " days That is its average miss"]),
+        ("quantile", ["90% of rows at or below", "Predicted 90% quantile", "It holds up"]),
+        ("levels", ["1,474 rarer levels", "500 strongest of 1,500 terms", "extreme"]),
+        ("wide", ["12 strongest of 300 columns"]),
         ("exact", ["The fit is exact"]),
-        ("three_rows", ["Too few rows"]),
+        ("three_rows", ["With only 3 rows"]),
         ("unchecked", ["keeps no sample", "diagnostics=false"]),
         ("hostile", HOSTILE),
     ],
@@ -84,32 +91,92 @@ def test_the_verdict_hides_no_weights_interaction_or_want_of_gain():
     text = Report(fit(data, y, np.linspace(1, 2, len(y)), interactions=["a:town"])).text
     assert re.search(r"weighted by w.*with town at t00\d", text)
     text = Report(fit(data, y, algorithm="lasso", alpha=100)).text
-    assert "No gain" in text
-    assert "No findings" not in text
+    assert "no better than guessing" in text
+    assert "nothing that needs a change" not in text
+    assert "not tested on new rows" in Report(fit(data, y, cv=0)).text
 
 
-def test_it_leads_with_the_held_out_error_and_the_findings():
-    model = model_of("levels")
-    verdict = Report(model).text.partition("What each feature does")[0]
-    assert number(model.metrics.cv.rmse) in verdict
-    assert model.diagnostics.findings
-    assert all(f.message.replace("`", "") in verdict for f in model.diagnostics.findings)
+@pytest.mark.parametrize("case", ["ols", "svr_penguins"])
+def test_it_leads_with_the_held_out_miss_and_the_drivers_and_ends_with_the_notes(case):
+    model = model_of(case)
+    lead, _, rest = Report(model).text.partition("What each column does")
+    metrics = model.metrics.test or model.metrics.cv or model.metrics.train
+    assert f"usually off by about {metrics.mae:.3g} " in lead
+    places = [lead.index(f" {entry.column} ") for entry in model.importance]
+    assert places == sorted(places)
+    assert "Dropped 2 rows" in rest.partition("Details")[2]
+
+
+def test_the_verdict_says_how_much_worse_new_rows_do():
+    X = np.random.default_rng(2).normal(size=(60, 41))
+    model = fit({f"x{i}": X[:, i] for i in range(40)}, 9 * X[:, 0] + X[:, 40])
+    ratio = model.metrics.cv.rmse / model.metrics.train.rmse
+    assert re.search(f"Use it with care.*{ratio:.2g} times worse on new rows", Report(model).text)
+
+
+def test_an_equation_is_whole_or_absent():
+    def terms_in_equation(model):
+        return Report(model).tags.count("var") - 1
+
+    assert terms_in_equation(model_of("ols")) == len(model_of("ols").coefficients)
+    assert 'class="equation"' not in Report(model_of("wide")).html
+
+
+def test_a_level_is_shown_against_the_average_with_its_rows():
+    towns = np.array(["lone"] + ["a"] * 10 + ["b"] * 29)
+    y = np.select([towns == "lone", towns == "a"], [-900.0, 20], 60) + np.arange(40) % 2
+    [chart] = effects_of(fit({"town": towns.tolist()}, y), None)
+    assert [(bar.label, bar.note) for bar in chart.bars] == [("b", "29"), ("a", "10")]
+    expected = [y[towns == town].mean() - y.mean() for town in "ba"]
+    assert [bar.value for bar in chart.bars] == pytest.approx(expected)
+    assert "1 rarer level" in chart.caption
+
+
+@pytest.mark.parametrize(
+    "levels", [MONTHS, ["Monday", "Tuesday", "Friday"], ["2月", "10月", "11月"], ["Q1", "Q2", "Q3"]]
+)
+def test_levels_with_an_order_of_their_own_keep_it(levels):
+    y = np.arange(10 * len(levels)) % len(levels) % 2 + np.linspace(0, 0.1, 10 * len(levels))
+    [chart] = effects_of(fit({"when": levels * 10}, y), None)
+    assert [bar.label for bar in chart.bars] == levels
+
+
+def test_a_column_that_others_determine_gets_no_flat_curve():
+    a, b, noise = np.random.default_rng(3).normal(size=(3, 100))
+    model = fit({"a": a, "b": b, "total": a + b}, a + b + noise / 9)
+    assert {chart.title for chart in charts_of(model)} == {"a", "b"}
+    assert "no chart of total" in Report(model).text
+
+
+def test_advice_is_marked_whole_whatever_the_name():
+    assert "<code>log=价格(万元)</code>" in Report(model_of("prices")).html
+
+
+def test_shortened_names_stay_distinct():
+    names = [f"{'long ' * 50}{middle}{' name' * 50}" for middle in "ab"]
+    assert short(names[0]) != short(names[1])
+    assert len(short(names[0])) <= 200
+
+
+def test_a_tube_too_thin_to_see_is_said_to_be():
+    x = np.linspace(0, 1, 50)
+    thin = fit({"x": x}, x, algorithm="svr", kernel="linear", epsilon=0.001)
+    assert "±0.001: thinner than the line" in Report(thin).text
+    assert "thinner" not in Report(model_of("svr")).text
 
 
 @pytest.mark.parametrize("case", ["ols", "svr_penguins"])
 def test_without_points_the_sample_plays_no_part(case):
-    def drawn(model):
-        return re.sub(r"\b[mp][0-9a-f]{10}\b", "", render_report(model, with_points=False))
-
     model = model_of(case)
-    assert drawn(model) == drawn(model.model_copy(update={"sample": None}))
-    assert "read key" in drawn(model)
+    html = render_report(model, with_points=False)
+    assert html == render_report(model.model_copy(update={"sample": None}), with_points=False)
+    assert "read key" in html
 
 
 @pytest.mark.parametrize("case", ["degree", "logged", "svr"])
 def test_the_curve_and_its_band_are_the_models_predictions(case):
     model = model_of(case)
-    layers = layers_of(effects_of(model, points_of(model)).curves[0])
+    layers = layers_of(effects_of(model, points_of(model))[0])
     expected = prediction(model, {"x": layers["fit"].x}, interval=0.95)
     assert layers["fit"].y == pytest.approx(expected.predictions)
     assert layers["interval"].top == pytest.approx(expected.upper)
@@ -119,7 +186,7 @@ def test_the_curve_and_its_band_are_the_models_predictions(case):
 def test_an_effect_curve_has_its_coefficient_for_a_slope(case):
     model = model_of(case)
     slopes = {}
-    for chart in effects_of(model, None).curves:
+    for chart in charts_of(model):
         line = layers_of(chart)["fit"]
         slopes[chart.title] = np.polyfit(line.x, line.y, 1)[0]
     numeric = [feature.name for feature in model.features if feature.type != "category"]

@@ -46,13 +46,14 @@ class Chart:
     layers: list[Layer]
     caption: str = ""
     wide: bool = False
-    y_covers: ArrayLike = ()  # so that charts side by side can share a scale
+    y_covers: Sequence[float] = ()  # so that charts side by side can share a scale
 
 
 @dataclass(frozen=True)
 class Bar:
     label: str
     value: float
+    text: str  # the value, as it is written
     lower: float = np.nan
     upper: float = np.nan
     note: str = ""
@@ -68,6 +69,7 @@ class Bars:
     caption: str = ""
     from_zero: bool = False  # bars; otherwise dots with their intervals
     covers: Sequence[float] = ()
+    headings: tuple[str, str] | None = None  # of the notes, which then get a column, and the values
 
     @cached_property
     def _ends(self) -> tuple[float, float]:

@@ -17,7 +17,8 @@ from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.table import Column
 
 LEVEL = 0.95
-_MOST_LEVELS = 24
+INTERVAL = f"{LEVEL:.0%} prediction interval"
+_MOST_LEVELS = 200  # the commonest ones, which also give the average over all
 _MULTIPLICATIONS = 2e8  # for all the curves: a kernel with many vectors gets coarser ones
 
 
@@ -35,7 +36,12 @@ def trace(model: Model, names: list[str]) -> list[Curve]:
     predictor = model.predictor
     affordable = _MULTIPLICATIONS / max(predictor.cost_per_row, 1) / len(names)
     steps = int(np.clip(affordable, 12, 60 if len(names) > 1 else 200))
-    grids = {name: _grid(predictor, name, steps) for name in names}
+    return predict_typical(model, {name: _grid(predictor, name, steps) for name in names})
+
+
+def predict_typical(model: Model, grids: dict[str, Floats]) -> list[Curve]:
+    """For a typical row, as each column in turn takes the values of its grid."""
+    predictor = model.predictor
     ends = np.cumsum([len(grid) for grid in grids.values()])
     table = {name: np.full(ends[-1], value) for name, value in _typical(predictor).items()}
     for (name, grid), end in zip(grids.items(), ends, strict=True):
@@ -46,7 +52,7 @@ def trace(model: Model, names: list[str]) -> list[Curve]:
     stacked = np.array([np.full(ends[-1], np.nan) if v is None else v for v in outputs])
     columns = {column.name: column for column in predictor.blueprint.layout.columns}
     parts = np.split(stacked, ends[:-1], axis=1)
-    return [Curve(columns[n], grids[n], *part) for n, part in zip(names, parts, strict=True)]
+    return [Curve(columns[n], grids[n], *part) for n, part in zip(grids, parts, strict=True)]
 
 
 def _typical(predictor: Predictor) -> dict[str, float]:

@@ -1,41 +1,60 @@
 """The fitted curve over the data, or with several features, a chart of each one's effect."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.arrays import Floats
 from leastwise.model.model import Model
-from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer, Scale
-from leastwise.report.curves import LEVEL, Curve, trace
-from leastwise.report.points import Points, on_fitted_scale, tube_of
-from leastwise.report.terms import strongest_features
-from leastwise.report.wording import short
+from leastwise.report.charts import Axis, Bars, Chart, Layer, Scale
+from leastwise.report.curves import INTERVAL, Curve, trace
+from leastwise.report.levels import level_bars
+from leastwise.report.points import Points, target_axis, tube_of
+from leastwise.report.wording import amount, percent, quantile_of, short
 from leastwise.stats.sample import REPORT_COLUMNS
 
-_INTERVAL = f"{LEVEL:.0%} prediction interval"
+_THINNEST_TUBE = 0.012  # of a chart's height: one that is thinner hides under its curve
 
 
-@dataclass(frozen=True)
-class Effects:
-    curves: list[Chart]
-    levels: list[Bars]
+def effects_of(model: Model, points: Points | None) -> list[Chart | Bars]:
+    """The strongest feature first. All curves share a scale, and so do all bars."""
+    redundant = redundant_features(model, points)
+    figures = [
+        level_bars(model, curve, _dependence(model, curve.column.name))
+        if curve.column.type == "category"
+        else _curve_chart(model, curve, points)
+        for curve in trace(model, _strongest(model, points))
+        if curve.column.name not in redundant
+    ]
+    layers = [layer for one in figures if isinstance(one, Chart) for layer in one.layers]
+    heights = _ends(values for layer in layers for values in (layer.y, layer.top))
+    widths = _ends([bar.value for bar in one.bars] for one in figures if isinstance(one, Bars))
+    return [
+        _without_thin_tube(model, replace(one, y_covers=heights))
+        if isinstance(one, Chart)
+        else replace(one, covers=widths)
+        for one in figures
+    ]
 
 
-def effects_of(model: Model, points: Points | None) -> Effects:
-    names = list(points.sample.columns) if points else []
-    curves = trace(model, names or strongest_features(model)[:REPORT_COLUMNS])
-    charts = [_curve_chart(model, c, points) for c in curves if c.column.type != "category"]
-    # One scale for all, so that a steeper curve is a stronger effect.
-    heights = _ends(v for chart in charts for layer in chart.layers for v in (layer.y, layer.top))
-    categories = [curve for curve in curves if curve.column.type == "category"]
-    widths = _ends(v for curve in categories for v in (curve.predicted, curve.lower, curve.upper))
-    return Effects(
-        [replace(chart, y_covers=heights) for chart in charts],
-        [replace(_level_bars(model, curve), covers=widths) for curve in categories],
-    )
+def _strongest(model: Model, points: Points | None) -> list[str]:
+    """A model of the first release has no `importance`, but its sample's columns are ranked."""
+    ranked = [entry.column for entry in model.importance or []]
+    sampled = list(points.sample.columns) if points else []
+    return (ranked or sampled or [feature.name for feature in model.features])[:REPORT_COLUMNS]
+
+
+def redundant_features(model: Model, points: Points | None) -> list[str]:
+    """Strong ones that other columns determine. Their flat curves would deny that they matter."""
+    aliased = {one.column for one in model.warnings if one.code == "aliased"}
+    layout = model.predictor.blueprint.layout
+    return [
+        name
+        for name in _strongest(model, points)
+        if name in aliased and name in layout.number_places and len(layout.terms_of[name]) == 1
+    ]
 
 
 def _ends(arrays: Iterable[ArrayLike]) -> list[float]:
@@ -45,23 +64,34 @@ def _ends(arrays: Iterable[ArrayLike]) -> list[float]:
 
 
 def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
-    layout, name, grid = model.predictor.blueprint.layout, curve.column.name, curve.grid
-    responses, layers = on_fitted_scale(model, curve.predicted), []
-    if np.isfinite(curve.lower).all():
-        layers.append(Layer("band", "interval", grid, curve.lower, curve.upper, _INTERVAL))
-    if (epsilon := tube_of(model)) is not None:
-        floor, ceiling = map(
-            model.predictor.link.to_target, (responses - epsilon, responses + epsilon)
-        )
-        layers.append(Layer("band", "tube", grid, floor, ceiling, "ε-tube"))
-    alone = len(layout.order) == 1
+    layout, link = model.predictor.blueprint.layout, model.predictor.link
+    name, grid, layers = curve.column.name, curve.grid, []
+    alone, quantile = len(layout.order) == 1, quantile_of(model)
+    if np.isfinite(curve.lower).all() and quantile in (None, 0.5):  # a band is about the middle
+        layers.append(Layer("band", "interval", grid, curve.lower, curve.upper, INTERVAL))
     if points and (values := points.column(name)) is not None:
         heights = points.sample.actual if alone else _partial_residuals(points, curve, values)
         layers += points.dots(values, heights, mark_support=True)
-    layers.append(Layer("line", "fit", grid, curve.predicted, label="Prediction"))
+    if (epsilon := tube_of(model)) is not None:
+        responses = link.to_response(curve.predicted)
+        floor, ceiling = link.to_target(responses - epsilon), link.to_target(responses + epsilon)
+        layers.append(Layer("band", "tube", grid, floor, ceiling, "ε-tube"))
+    label = "Prediction" if quantile is None else f"Predicted {percent(quantile)} quantile"
+    layers.append(Layer("line", "fit", grid, curve.predicted, label=label))
     x = Axis(short(name), "log" if name in layout.logged else _scale_of(curve))
-    y = Axis(short(model.target), "log" if layout.log_target else "linear")
-    return Chart(short(name), x, y, layers, _dependence(model, name), wide=alone)
+    return Chart(short(name), x, target_axis(model), layers, _dependence(model, name), wide=alone)
+
+
+def _without_thin_tube(model: Model, chart: Chart) -> Chart:
+    tube = next((layer for layer in chart.layers if layer.style == "tube"), None)
+    if tube is None or not len(chart.y_covers):
+        return chart
+    width = np.nanmean(chart.y.place(tube.top) - chart.y.place(tube.y))
+    if width > _THINNEST_TUBE * np.ptp(chart.y.place(chart.y_covers)):
+        return chart
+    size = amount(model, tube_of(model), 2)
+    thin = replace(tube, x=(), y=(), top=(), label=f"ε-tube, ±{size}: thinner than the line")
+    return replace(chart, layers=[thin if layer is tube else layer for layer in chart.layers])
 
 
 def _dependence(model: Model, name: str) -> str:
@@ -86,22 +116,12 @@ def _scale_of(curve: Curve) -> Scale:
 
 
 def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
-    """Each row's error, added to the curve at that row's value."""
-    responses = on_fitted_scale(points.model, curve.predicted)
+    """Each row's error, added to the curve at that row's value.
+
+    The wildest errors are left out, or they would flatten every curve.
+    """
+    link, errors = points.model.predictor.link, points.errors
+    responses = link.to_response(curve.predicted)
     on_curve = np.interp(values, curve.grid, responses, left=np.nan, right=np.nan)
-    return points.model.predictor.link.to_target(on_curve + points.errors)
-
-
-def _level_bars(model: Model, curve: Curve) -> Bars:
-    categories = model.predictor.blueprint.layout.categories
-    labels = next(c.labels for c in categories if c.column.name == curve.column.name)
-    rows = np.column_stack([curve.grid, curve.predicted, curve.lower, curve.upper]).tolist()
-    bars = [Bar(labels[int(code)], value, lower, upper) for code, value, lower, upper in rows]
-    if all(bar.label.isdecimal() for bar in bars):  # hour 2 before hour 10
-        bars.sort(key=lambda bar: len(bar.label))
-    caption = f"Prediction and {LEVEL:.0%} interval." * bool(np.isfinite(curve.lower).all())
-    if len(bars) < len(labels):
-        caption += f" The {len(bars)} commonest of {len(labels):,} levels."
-    return Bars(
-        short(curve.column.name), bars, f"{caption} {_dependence(model, curve.column.name)}".strip()
-    )
+    usual = np.abs(errors) <= 3 * np.quantile(np.abs(errors), 0.9)
+    return np.where(usual, link.to_target(on_curve + errors), np.nan)

@@ -1,35 +1,24 @@
 """Puts the report together."""
 
-import re
-
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from leastwise.algorithms.registry import APPROACHES
 from leastwise.errors import counted
 from leastwise.model.model import Model
-from leastwise.report import wording
-from leastwise.report.charts import legend
-from leastwise.report.effects import effects_of
+from leastwise.report import advice, wording
+from leastwise.report.charts import Chart, legend
+from leastwise.report.effects import effects_of, redundant_features
 from leastwise.report.plotting import Plotter
 from leastwise.report.points import Points
 from leastwise.report.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
 from leastwise.report.residuals import residual_charts
 from leastwise.report.search import leaderboard, search_charts
 from leastwise.report.terms import terms_of
+from leastwise.report.timeline import timeline_of
+from leastwise.report.verdict import drivers_of, verdict_on
 
 __all__ = ["REPORT_POLICY", "render_report"]
-
-# An option in a message: `exclude`, or degree=2.
-_OPTION = re.compile(r"`(\w+)`|\b([a-zA-Z_]+=[\w:]+(?:\.\d+)?)")
-
-
-def _with_code(message: str) -> Markup:
-    return Markup(
-        _OPTION.sub(lambda found: f"<code>{found[1] or found[2]}</code>", escape(message))
-    )
-
 
 _environment = Environment(
     loader=FileSystemLoader(TEMPLATES),
@@ -41,14 +30,17 @@ _environment = Environment(
 )
 _environment.filters |= {
     "counted": counted,
+    "finding_message": advice.message_of,
+    "finding_title": advice.title_of,
     "legend": legend,
     "number": wording.number,
     "p_value": wording.p_value,
     "setting": wording.setting,
     "share": wording.share,
     "short": wording.short,
-    "with_code": _with_code,
+    "with_code": advice.with_code,
 }
+_environment.tests["chart"] = lambda figure: isinstance(figure, Chart)
 
 
 # What overflows or is undefined is left out of a chart, and is a dash in a table.
@@ -60,12 +52,16 @@ def render_report(model: Model, with_points: bool) -> str:
     return _environment.get_template("report.html").render(
         model=model,
         layout=model.predictor.blueprint.layout,
-        algorithm=APPROACHES[model.algorithm].title,
+        algorithm=wording.algorithm_title(model.algorithm),
         response=wording.response_name(model),
         with_points=with_points,
         sample=sample,
+        verdict=verdict_on(model, points),
+        drivers=drivers_of(model),
+        timeline=timeline_of(model, points),
         terms=terms_of(model),
         effects=effects_of(model, points),
+        redundant=redundant_features(model, points),
         residuals=residual_charts(points) if points else [],
         search=search_charts(model),
         leaderboard=leaderboard(model),

@@ -28,7 +28,9 @@ from leastwise.report.charts import Chart, Layer, Scale
 from leastwise.report.wording import FIRST_DAY, LAST_DAY, number
 
 _SIZE, _WIDE_SIZE = (340, 220), (560, 280)  # in points, which are the SVG's units
-_DIGIT_WIDTH = 6
+_DIGIT_WIDTH = 7.7  # in the widest common font, at the stylesheet's largest size
+_RIGHT_MARGIN = 14
+_SUFFIXES = {1e9: "B", 1e6: "M", 1e3: "k"}
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "leastwise",  # or ids are random, and no two reports of a model are alike
@@ -37,7 +39,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
     "xtick.bottom": False,
     "ytick.left": False,
-    "xtick.major.pad": 2,
+    "xtick.major.pad": 8,
     "ytick.major.pad": 2,
 }
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings and fonts are shared between threads
@@ -79,14 +81,27 @@ def _frame(axes: Axes, chart: Chart, width: int, height: int) -> None:
     xs = [chart.x.place(layer.x) for layer in chart.layers]
     ys = [chart.y.place(values) for layer in chart.layers for values in (layer.y, layer.top)]
     x_limits, y_limits = _limits(xs), _limits([*ys, chart.y.place(chart.y_covers)])
-    places, labels = _ticks(chart.x.scale, *x_limits, most=width // 55)
-    every = 1 + _DIGIT_WIDTH * sum(len(label) + 2 for label in labels) // width  # so none overlap
-    axes.set_xticks(places[::every], labels[::every])
+    axes.set(xlim=x_limits, ylim=y_limits)
     places, labels = _ticks(chart.y.scale, *y_limits, most=7)
     axes.set_yticks(places, labels)
-    axes.set(xlim=x_limits, ylim=y_limits)
-    left = 8 + _DIGIT_WIDTH * max([4, *map(len, labels)])
-    axes.set_position((left / width, 18 / height, 1 - (left + 12) / width, 1 - 24 / height))
+    left = 9 + _DIGIT_WIDTH * max([4, *map(len, labels)])
+    places, labels = _ticks(chart.x.scale, *x_limits, most=width // 55)
+    across = width - left - _RIGHT_MARGIN
+    centres = left + across * (np.array(places) - x_limits[0]) / np.ptp(x_limits)
+    legible = _legible(centres, labels, width)
+    axes.set_xticks([places[i] for i in legible], [labels[i] for i in legible])
+    axes.set_position((left / width, 22 / height, across / width, 1 - 30 / height))
+
+
+def _legible(centres: Floats, labels: list[str], width: int) -> list[int]:
+    """Evenly spaced labels that neither overlap nor cross the chart's edge."""
+    halves = _DIGIT_WIDTH * np.array([len(label) for label in labels]) / 2
+    inside = np.flatnonzero((centres >= halves) & (centres + halves <= width))
+    for every in range(1, len(inside) + 1):
+        kept = inside[::every]
+        if np.all(np.diff(centres[kept]) >= halves[kept][1:] + halves[kept][:-1] + _DIGIT_WIDTH):
+            return list(kept)
+    return []
 
 
 def _limits(places: list[Floats]) -> tuple[float, float]:
@@ -126,10 +141,14 @@ def _labels(values: list[float]) -> list[str]:
     slack = steps.min() / 100 if len(steps) else 0
     fits = (d for d in range(2, 15) if all(abs(float(f"{v:.{d}g}") - v) <= slack for v in values))
     digits = next(fits, 3)
-    labels = [number(value, digits) for value in values]
-    return (
-        labels if max(map(abs, values), default=0) >= 1e4 else [s.replace(",", "") for s in labels]
-    )
+    is_large = max(map(abs, values), default=0) >= 1e4
+    return [_compact(v, digits) if is_large else number(v, digits).replace(",", "") for v in values]
+
+
+def _compact(value: float, digits: int) -> str:
+    """Such as 250k."""
+    unit = next((unit for unit in _SUFFIXES if unit <= abs(value) < 1000 * unit), None)
+    return number(value / unit, digits) + _SUFFIXES[unit] if unit else number(value, digits)
 
 
 def _date_labels(places: list[float]) -> list[str]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from leastwise.arrays import Floats, Mask
 from leastwise.model.model import Model
-from leastwise.report.charts import Layer
+from leastwise.report.charts import Axis, Layer, Scale
+from leastwise.report.wording import short
 from leastwise.stats.sample import ReportSample
 
 
@@ -17,8 +18,9 @@ def numeric_param(model: Model, name: str) -> float | None:
     return float(value) if isinstance(value, int | float) else None
 
 
-def on_fitted_scale(model: Model, values: Floats) -> Floats:
-    return model.predictor.link.to_response(values)
+def target_axis(model: Model, prefix: str = "") -> Axis:
+    scale: Scale = "log" if model.predictor.blueprint.layout.log_target else "linear"
+    return Axis(prefix + short(model.target), "date" if model.target_type == "date" else scale)
 
 
 def tube_of(model: Model) -> float | None:
@@ -36,17 +38,28 @@ class Points:
         return np.array(self.sample.test, np.bool_)
 
     @cached_property
+    def drawn(self) -> Mask:
+        """The rows drawn at random. The others were kept for being extreme."""
+        return np.array(self.sample.random, np.bool_)
+
+    @cached_property
+    def held_out(self) -> Floats:
+        """Each row's prediction by a fit that did not see it, or NaN."""
+        out_of_fold = np.array(self.sample.out_of_fold, np.float64)
+        return np.where(self.test, self.sample.predicted, out_of_fold)
+
+    @cached_property
     def errors(self) -> Floats:
         """On the scale that was fitted. Unlike the sample's residuals, they are not weighted."""
-        actual, predicted = self.sample.actual, self.sample.predicted
-        return on_fitted_scale(self.model, actual) - on_fitted_scale(self.model, predicted)
+        link = self.model.predictor.link
+        return link.to_response(self.sample.actual) - link.to_response(self.sample.predicted)
 
     @cached_property
     def support(self) -> Mask:
         """The training rows on or outside an SVR's tube, to the solver's tolerance."""
         if (epsilon := tube_of(self.model)) is None:
             return np.zeros_like(self.test)
-        spread = float(on_fitted_scale(self.model, self.sample.actual).std())
+        spread = float(self.model.predictor.link.to_response(self.sample.actual).std())
         return np.asarray(~self.test & (np.abs(self.errors) >= epsilon - 1e-3 * spread))
 
     def column(self, name: str) -> Floats | None:
@@ -68,7 +81,7 @@ class Points:
             ("held", "Held-out row", self.test),
         ]
         return [
-            Layer("dots", style, x[chosen], y[chosen], label=label)
+            Layer("dots", style, x[chosen], y[chosen], label=label * (not chosen.all()))
             for style, label, chosen in kinds
             if chosen.any()
         ]

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import special
 
-from leastwise.report.charts import Axis, Chart, Layer, Scale
-from leastwise.report.points import Points, tube_of
-from leastwise.report.wording import response_name, short
+from leastwise.report.charts import Axis, Chart, Layer
+from leastwise.report.points import Points, target_axis, tube_of
+from leastwise.report.wording import response_name
 
 _FEWEST_FOR_QUANTILES = 3
 
@@ -21,25 +21,20 @@ def is_exact(points: Points) -> bool:
     return bool(np.all(np.abs(errors) <= 1e-7 * np.ptp(actual) + 1e-14 * np.abs(actual)))
 
 
-def _target_axis(points: Points, kind: str) -> Axis:
-    scale: Scale = "log" if points.model.predictor.blueprint.layout.log_target else "linear"
-    return Axis(f"{kind} {short(points.model.target)}", scale)
-
-
 def _against_actual(points: Points) -> Chart:
-    sample = points.sample
-    layers = points.dots(sample.actual, sample.predicted)
-    out_of_fold = np.array(sample.out_of_fold, np.float64)
-    if not points.test.any() and np.isfinite(out_of_fold).any():
-        label = "The same row, held out by cross-validation"
-        layers.append(Layer("dots", "held", sample.actual, out_of_fold, label=label))
-    ends = [sample.actual.min(), sample.actual.max()]
+    model, actual = points.model, points.sample.actual
+    layers = points.dots(actual, points.sample.predicted)
+    caption = "The closer to the diagonal, the better."
+    if not points.test.any() and np.isfinite(points.held_out).any():
+        layers = [Layer("dots", "train", actual, points.held_out)]
+        caption += " Here, each row is predicted by a fit that did not see it."
+    ends = [actual.min(), actual.max()]
     return Chart(
         "Predicted against actual",
-        _target_axis(points, "Actual"),
-        _target_axis(points, "Predicted"),
+        target_axis(model, "Actual "),
+        target_axis(model, "Predicted "),
         [*layers, Layer("line", "guide", ends, ends)],
-        "The closer to the diagonal, the better.",
+        caption,
     )
 
 
@@ -52,7 +47,7 @@ def _against_fitted(points: Points) -> Chart:
         layers.append(Layer("rules", "tube", y=[-epsilon, epsilon], label="ε-tube"))
     return Chart(
         "Residuals against fitted",
-        _target_axis(points, "Predicted"),
+        target_axis(model, "Predicted "),
         Axis(f"Residual of {response_name(model)}" + " × √weight" * weighted),
         layers,
         "The fit is exact: every residual is zero, up to rounding."
@@ -63,7 +58,7 @@ def _against_fitted(points: Points) -> Chart:
 
 def _quantiles(points: Points) -> Chart | None:
     """Rows that were kept for being extreme would fatten the tails, so they are left out."""
-    drawn = np.array(points.sample.random, np.bool_)
+    drawn = points.drawn
     residuals = np.sort(points.sample.residuals[drawn & ~points.test])
     if len(residuals) < _FEWEST_FOR_QUANTILES or is_exact(points):
         return None

@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.model.model import Model, Trial
 from leastwise.report.charts import Axis, Bar, Bars, Chart, Layer, Scale
 from leastwise.report.points import numeric_param
-from leastwise.report.wording import response_name, settings, short
+from leastwise.report.wording import algorithm_title, number, response_name, settings, short
 
 _TUNED: dict[str, Scale] = {
     "degree": "count",
@@ -29,10 +29,11 @@ def leaderboard(model: Model) -> Bars | None:
     # Ridge may be listed twice, plain and with a degree. The winner's settings are the model's.
     matching = (e for e in entries if all(model.params.get(k) == v for k, v in e.params.items()))
     winner = next((entry for entry in matching if entry.algorithm == model.algorithm), None)
-    bars = [
-        Bar(entry.algorithm, *_with_error(entry), settings(entry.params), chosen=entry is winner)
-        for entry in entries
-    ]
+    bars = []
+    for entry in entries:
+        rmse, lower, upper = _with_error(entry)
+        title, note = algorithm_title(entry.algorithm), settings(entry.params)
+        bars.append(Bar(title, rmse, number(rmse), lower, upper, note, chosen=entry is winner))
     caption = (
         f"Cross-validated RMSE of {response_name(model)}, ± one standard error. The simplest "
         "model within one standard error of the best is kept."
@@ -104,7 +105,7 @@ def _path(model: Model) -> Chart | None:
         return None
     others = [Layer("line", "faint", path.alpha, lines[term]) for term in ranked[_NAMED_PATHS:]]
     named = [
-        Layer("line", f"series{rank}", path.alpha, lines[term], label=short(term, 40))
+        Layer("line", f"series{rank}", path.alpha, lines[term], label=short(term))
         for rank, term in enumerate(ranked[:_NAMED_PATHS])
     ]
     return Chart(

@@ -1,14 +1,12 @@
-"""A linear model's terms: its equation, its coefficient table and its standardised effects."""
+"""A linear model's terms: its equation and its table of coefficients."""
 
 from dataclasses import dataclass
 
 from leastwise.model.functions.linear import Linear
 from leastwise.model.model import Model
-from leastwise.report.charts import Bar, Bars
-from leastwise.report.wording import response_name
 from leastwise.stats.inference import TermInference
 
-_IN_EQUATION, _IN_CHART, _IN_TABLE = 16, 20, 100
+_IN_EQUATION, _IN_TABLE = 16, 500
 
 
 @dataclass(frozen=True)
@@ -22,13 +20,9 @@ class Coefficient:
 
 @dataclass(frozen=True)
 class Terms:
-    """Where there are too many to list, the strongest, in the model's order."""
-
     count: int
-    equation: list[Coefficient]
-    left_out: int  # of the equation, and not zero
-    table: list[Coefficient]
-    chart: Bars
+    equation: list[Coefficient] | None  # whole or absent: a term means little without the others
+    table: list[Coefficient]  # if there are too many, the strongest, in the model's order
 
 
 def terms_of(model: Model) -> Terms | None:
@@ -44,21 +38,6 @@ def terms_of(model: Model) -> Terms | None:
         for term, estimate in model.coefficients.items()
     ]
     ranked = sorted(range(len(listed)), key=lambda place: -abs(listed[place].effect))
-
-    def strongest(count: int) -> list[Coefficient]:
-        return [listed[place] for place in sorted(ranked[:count])]
-
-    bars = [Bar(listed[place].term, listed[place].effect) for place in ranked[:_IN_CHART]]
-    caption = f"How far {response_name(model)} moves when a term rises by one standard deviation."
-    if predictor.blueprint.layout.has_products:
-        caption += " Powers and products are of the centred columns here."
-    if len(bars) < len(listed):
-        caption += f" The {len(bars)} strongest of {len(listed):,} terms."
-    chart = Bars("Standardised effects", bars, caption, from_zero=True)
-    left_out = sum(listed[place].estimate != 0 for place in ranked[_IN_EQUATION:])
-    return Terms(len(listed), strongest(_IN_EQUATION), left_out, strongest(_IN_TABLE), chart)
-
-
-def strongest_features(model: Model) -> list[str]:
-    """A model with no `importance` keeps the table's order."""
-    return [entry.column for entry in model.importance or []] or [f.name for f in model.features]
+    in_use = [coefficient for coefficient in listed if coefficient.estimate]
+    equation = in_use if len(in_use) <= _IN_EQUATION else None
+    return Terms(len(listed), equation, [listed[place] for place in sorted(ranked[:_IN_TABLE])])

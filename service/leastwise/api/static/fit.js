@@ -12,7 +12,6 @@ import { FIT_OPTIONS, READING, algorithmTitle, isUsedBy } from "./spec.js";
 const EXAMPLE = { name: "penguins.csv", target: "body_mass_g" };
 const ELSEWHERE = ["data", "source", "like", "target", "algorithm", "name", "features", "exclude", "categorical"];
 const MORE = Object.keys(FIT_OPTIONS).filter((name) => ![...ELSEWHERE, ...READING].includes(name));
-const FEWEST_ROWS_FOR_FOLDS = 20;
 
 const [form, more] = [$("#fit"), $("#more-options")];
 const { algorithm, name: modelName } = form.elements;
@@ -68,9 +67,6 @@ const readSetup = () => ({ ...readFields(form), ...readColumns(), ...readFields(
 function fit() {
   const { file, reading, table } = source;
   const options = { ...readSetup(), ...reading };
-  // Some algorithms skip cross-validation unless asked, and then have no honest error or intervals.
-  const isTested = options.algorithm === "auto" || options.cv || options.cv_strategy || options.test_size;
-  if (!isTested && table.n_rows >= FEWEST_ROWS_FOR_FOLDS) options.cv = 5;
   const examples = Object.fromEntries(table.columns.map(({ name, examples }) => [name, examples[0]]));
   startJob({ path: "fit", method: "POST", file, options }, examples);
 }
