@@ -52,6 +52,9 @@ SURROUNDED = {
     "one unit": ("x,y\n,kg\n" + BODY, "line 2 above"),
     "a dash for no unit": ("x,y\n-,USD\n" + BODY, "line 2 above"),
     "a code fence": ("```csv\n" + LINE + "```\n", "line 23 below"),
+    "settings": ("Device,UV-3\nSlit,2\nSpeed,200\n\n" + LINE, "lines 1 to 3 above"),
+    "a commented header and units": ("# x,y\n# m,m\n" + BODY, "line 2 above"),
+    "a rule under the header": ("x,y\n---,---\n" + BODY, "line 2 above"),
     "a survey's labels": ('x,y\nHow old?,How tall?\n"{""id"":1}",{b}\n' + BODY, "lines 2 to 3"),
     "notes below": (LINE + "\nSource: us\nRevised\n", "lines 23 to 24 below"),
     "a note with a comma": (LINE + "Source: an office, 2024\n", "line 22 below"),
@@ -137,6 +140,7 @@ def test_lines_settles_the_header(open_table):
     "text",
     [
         *(f"{NAMED}{label},190,400\n" for label in ("", "Razem", "Total", "Итого")),
+        f"{NAMED}Total,190,400\nMean,9.5,20\n",
         f"Suma,190,400\n{NAMED}",
         f"{NAMED}Ogółem,9.5,400\n\nSource: an office\n",
         f"{NAMED}Razem,$190,400\n".replace(",1,3\n", ",$1,3\n"),
@@ -151,6 +155,17 @@ def test_a_row_of_sums_is_no_observation(open_table, text):
 def test_sums_need_no_column_of_labels(open_table):
     assert decoded(open_table(LINE + "190,400\n")) == WANTED
     assert decoded(open_table(LINE + "Yhteensä,400\n")) == WANTED
+
+
+def test_subtotals_are_refused(open_table):
+    with pytest.raises(Invalid, match=r"line 44.*subtotals"):
+        open_table("shop,x,y\n" + f"{NAMED}Subtotal,190,400\n" * 2 + "Total,380,800\n")
+
+
+def test_a_row_of_levels_is_no_label_and_no_note():
+    rows = "studio,two,a\n" + "1,2,a\n2,3,a\n" * 3 + "studio,two,b\n" * 9
+    assert read("rooms,doors,t\n" + rows).n_rows == 16
+    assert read("t,rooms\na,1\nb,2\na big old house,many\n").n_rows == 3
 
 
 def test_sums_with_decimal_commas():

@@ -173,12 +173,17 @@ class MatrixTable(InferringTable):
 
 def may_blur_ids(values: NDArray[Any]) -> bool:
     """Whether a whole number among these may have lost its last digits on becoming a float."""
-    return bool((np.abs(values) >= 2.0**53).any())
+    flat = values.ravel()
+    return bool(
+        np.fmax.reduce(flat, initial=0) >= 2**53 or np.fmin.reduce(flat, initial=0) <= -(2**53)
+    )
 
 
 def has_long_ids(cells: list[Any], floats: Floats) -> bool:
     """Whether `floats` has rounded a whole number of `cells`."""
-    return may_blur_ids(floats) and any(type(c) is int and c != float(c) for c in cells)
+    return (len(cells) < 100 or may_blur_ids(floats)) and any(
+        type(c) is int and c != float(c) for c in cells
+    )
 
 
 def _plain_days(cell: object) -> float | str:

@@ -22,6 +22,7 @@ class FrameTable(InferringTable):
     `reread_head` the first rows of them all."""
 
     reread_head: Callable[[], list[pl.Series]] | None = None
+    rows_of_whole: slice | None = None  # if it is a `part`
 
     def __init__(
         self,
@@ -46,8 +47,9 @@ class FrameTable(InferringTable):
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """With the columns named by their places, since polars gives some names a meaning."""
-        return pl.DataFrame({str(place): c for place, c in enumerate(self._columns.values())})
+        """For work on rows. Its columns are known by their places."""
+        columns = enumerate(self._columns.values())
+        return pl.DataFrame([c if c.name == str(n) else c.alias(str(n)) for n, c in columns])
 
     def add(self, name: str, cells: pl.Series) -> None:
         """A column of text that the file itself lacks."""
@@ -65,7 +67,7 @@ class FrameTable(InferringTable):
             reread and (lambda index: reread(index)[rows]),
         )
         part.notices, part.sheets, part.has_lines = self.notices, self.sheets, self.has_lines
-        part.reread_head = self.reread_head
+        part.reread_head, part.rows_of_whole = self.reread_head, rows
         return part
 
     def series(self, name: str) -> pl.Series:

@@ -125,7 +125,7 @@ class InferringTable(SeriesTable):
     def _is_counter(self, cells: pl.Series) -> bool:
         if self.n_rows < 3 or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
             return False
-        if cells.dtype.is_numeric() and not _may_count(cells[0], cells[1]):
+        if cells.dtype.is_numeric() and not _may_count(cells):
             return False
         if cells.dtype == pl.String and not (cells[0] or "").isdecimal():
             return False
@@ -136,9 +136,11 @@ class InferringTable(SeriesTable):
         return bool((numbers - rows == numbers[0] - rows[0]).all())
 
 
-def _may_count(first: Any, second: Any) -> bool:
-    """Whether a column that starts so may count the rows. This rules out most, at no cost."""
-    return first is not None and first % 1 == 0 and (second is None or second > first)
+def _may_count(cells: pl.Series) -> bool:
+    """Whether numbers start as a count of the rows would. This rules out most, at no cost."""
+    if (first := cells.item(0)) is None or first % 1 != 0:
+        return False
+    return (second := cells.item(1)) is None or second > first
 
 
 def _looks_like_id(name: str) -> bool:

@@ -129,10 +129,7 @@ def read_table(
     else:
         table = _read_text(as_bytes(content), format, options, limits, charset)
     if isinstance(table, FrameTable) and table.has_lines and not options.keeps_every_row:
-        rows, notices = without_sums(table)
-        if notices:
-            table = table.part(rows)
-            table.notices = [*table.notices, *notices]
+        table = without_sums(table)
     if table.n_rows == 0:
         raise NoRows
     return table

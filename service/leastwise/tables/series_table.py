@@ -4,6 +4,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from leastwise.tables.table import Column, Table
 
 DATE_TYPES = (pl.Date, pl.Datetime)
 _PLAIN = (pl.String, pl.Boolean, pl.Null, pl.Time, pl.Duration, *DATE_TYPES)
+_GAPS_OF = attrgetter("gaps")
 _BLOCK_CELLS = 1 << 19
 
 
@@ -77,9 +79,9 @@ class SeriesTable(Table):
         matrix = self._numbers(columns)
         if self.spelling.gaps:
             columns = list(map(self._with_gaps, columns))
-        if coded := [(place, column) for place, column in enumerate(columns) if column.gaps]:
+        if any(map(_GAPS_OF, columns)):
             matrix = matrix.copy()  # it may be the table's own
-            for place, column in coded:
+            for place, column in enumerate(columns):
                 for code in column.gap_codes if column.type == "number" else ():
                     matrix[is_code(matrix[:, place], code), place] = np.nan
         return matrix
@@ -185,7 +187,7 @@ class SeriesTable(Table):
         if cells.null_count() == len(cells):
             return True
         if cells.dtype.is_float():
-            first = cells[0]
+            first = cells.item(0)
             return (first is None or first != first) and cells.is_nan().all()
         return cells.dtype == pl.String and self._text(name).is_empty
 

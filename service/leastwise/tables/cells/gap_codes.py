@@ -29,6 +29,8 @@ class Suspect:
 
 
 def may_be_code(value: float) -> bool:
+    if abs(value) < 9.9:
+        return False
     text = _spelled(value)
     return bool(_CUSTOMARY.fullmatch(text) or _ROUND.fullmatch(text))
 

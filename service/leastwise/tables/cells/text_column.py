@@ -89,7 +89,7 @@ class TextColumn:
     @cached_property
     def _is_elapsed(self) -> bool:
         """Times of day that recur, as hours or quarter hours do, are better left as levels."""
-        if not self._is_mostly(self._text.str.contains(r"\d:\d\d").fill_null(False).to_numpy()):
+        if not self._text.str.contains(":", literal=True).any():
             return False
         seconds = read_elapsed(self._text, SECONDS_LAST)
         if not self._is_mostly(readable := np.isfinite(seconds)):
@@ -102,11 +102,14 @@ class TextColumn:
         """Numbers or dates if the column is mostly that, even with a few cells that are not."""
         if not self._has_digits:
             return "category"
-        if self._is_mostly(self._numerals.readable):
+        sample = self._text.drop_nulls().gather_every(1 + int(self._filled.sum()) // 50).to_list()
+        are_dates = len(sample) > 0 and all(map(looks_like_date, sample[::10]))
+        if not are_dates and self._is_mostly(self._numerals.readable):  # which is slow on dates
             return "number"
-        sample = self._text.drop_nulls().gather_every(1 + int(self._filled.sum()) // 50)
         if any(map(looks_like_date, sample)) and self._is_mostly(self._dates.readable):
             return "date"
+        if are_dates and self._is_mostly(self._numerals.readable):
+            return "number"
         return "elapsed" if self._is_elapsed else "category"
 
     @cached_property

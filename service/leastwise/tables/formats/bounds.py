@@ -26,7 +26,9 @@ MOST_NOTES = 500  # lines that are searched at either end, apart from comments
 _SET_LINES = "Set `lines` to the table's first and last line, as in 5:40"
 
 _TYPING_ROWS = 10
+_PLAIN_ROWS = 5
 _SENTENCE = re.compile(r"\s*(?:[#*©(\[=`-]|.*:(?:\s|$)|\S+\s+\S+\s+\S)")
+_RULE = re.compile(r"[-=+:| ]{5,}")  # drawn under a header
 _TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
 
@@ -50,8 +52,14 @@ def filled(row: Row) -> int:
 def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions) -> Header:
     """The header among the first rows, which start on `lines`."""
     check_width(max(map(len, head), default=0))
-    if not (places := [index for index, row in enumerate(head) if filled(row)]):
+    if not (places := [index for index, row in enumerate(head) if any(map(str.strip, row))]):
         raise NoRows
+    is_even = len(places) == len(head) and len(set(map(len, head))) == 1
+    if is_even and all(map(all, head[:_PLAIN_ROWS])) and not head[0][0].startswith(COMMENT):
+        n_typed = sum(any(map(is_value, row)) for row in head[:_PLAIN_ROWS])
+        places = (
+            places[:_PLAIN_ROWS] if n_typed == _PLAIN_ROWS - 1 else places
+        )  # enough to judge by
     top = _Top(head, lines, places, options)
     names: Row
     if given := options.columns:
@@ -65,7 +73,7 @@ def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions)
         names, first_data = given, top.below_labels(index if is_header else index - 1)
     else:
         index, is_header = places[0] if options.line_span[0] else top.header(), True
-        names, first_data = _uncommented(head[index], top.width), top.below_labels(index)
+        names, first_data = _uncommented(head[index]), top.below_labels(index)
         top.refuse_tiers(index, names, first_data)
     skipped = [lines[i] for i in places if i < first_data and not (is_header and i == index)]
     return Header(header_names(names), _extent(names), first_data, top.value_columns, skipped)
@@ -81,6 +89,10 @@ class _Top:
         start = next((n for n, i in enumerate(places) if not head[i][0].startswith(COMMENT)), 0)
         self.comments, self.places = places[:start], places[start:]
         with_values = [i for i in self.places if any(map(is_value, head[i]))]
+        # Settings such as "Slit,2" may stand above an empty row and a header.
+        half = with_values[len(with_values) // 2] if with_values else 0
+        self.start = max((i for i in self.places[1:] if i < half and self._opens(i)), default=0)
+        with_values = [i for i in with_values if i >= self.start]
         typical = [head[i] for i in with_values or self.places]
         self.width = median_high(map(len, typical))
         self.fullness = median_high(map(filled, typical))
@@ -97,6 +109,19 @@ class _Top:
             and (values == len(cells) or 2 * values >= sum(not is_gap(cell) for cell in cells))
         ]
 
+    def _opens(self, index: int) -> bool:
+        """Whether a row is all words, with an empty row above it and values below."""
+        above, row, below = self.head[index - 1 : index + 2]
+        if (
+            any(map(str.strip, above))
+            or filled(row) < 2
+            or self.options.line_span[0]
+            or self.options.columns
+        ):
+            return False
+        is_wordy = len(_words(row, range(len(row)), self.options)) == filled(row)
+        return is_wordy and any(c.strip() and is_value(v) for c, v in zip(row, below, strict=False))
+
     def first_row(self) -> int:
         """Where there is no header. A row with gaps is data; a lone cell of words is a title."""
         rows = ((index, self.head[index]) for index in self.places)
@@ -105,7 +130,11 @@ class _Top:
 
     def header(self) -> int:
         head = self.head
-        fitting = [i for i in self.places if i <= self.data and _extent(head[i]) <= self.width]
+        fitting = [
+            i
+            for i in self.places
+            if self.start <= i <= self.data and _extent(head[i]) <= self.width
+        ]
         full = [i for i in fitting if 2 * _as_header(head[i]) > self.fullness]
         index = (full or fitting or self.places)[0]
         for later in full[1:]:  # notes such as "Source,Census" may stand above the header
@@ -113,29 +142,36 @@ class _Top:
             is_fuller = _as_header(head[later]) + is_apart > _as_header(head[index])
             if is_fuller and self._heads_values(head[later]):
                 index = later
-        if self._is_data(head[index]) or not _words(head[index], self.value_columns, self.options):
+        if self._is_data(head[index]) or (self.comments and not self._words(head[index])):
             index = self._header_above(index)
         self._refuse_another_table(index)
         return index
 
     def below_labels(self, header: int) -> int:
         """The first row that is not the header, nor units or labels under it."""
-        first = header + 1
+        first = max([header, *self.comments]) + 1
         for index in (i for i in self.places if i > header):
             row = self.head[index]
-            words = _words(row, self.value_columns, self.options)
-            if not words or any(map(is_value, row)):
-                break
-            # One word may be a bad cell, and then its row is owed an error.
-            is_idle = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
-            is_unit = words[0].strip()[0] in "([%$€£°"
-            if len(words) == 1 and not is_unit and (self.options.keeps_every_row or not is_idle):
+            if not _RULE.fullmatch("".join(row)) and not self._is_labels(row, index):
                 break
             first = index + 1
         return first
 
+    def _is_labels(self, row: Row, index: int) -> bool:
+        if any(map(is_value, row)) or not (words := self._words(row)):
+            return False
+        later = self.head[max(index + 1, self.data) :]
+        if any(set(words) & set(self._words(other)) for other in later):
+            return False  # words that recur are levels, or gaps
+        # One word may be a bad cell, and then its row is owed an error.
+        is_idle = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
+        is_unit = words[0].strip()[0] in "([%$€£°"
+        return len(words) > 1 or is_unit or (is_idle and not self.options.keeps_every_row)
+
     def refuse_tiers(self, header: int, names: Row, first_data: int) -> None:
         """Names that are complete only together with those of the next or the last line."""
+        if header == 0 and first_data == 1:
+            return
         tiers = [row for row in self.head[max(header - 1, 0) : first_data] if filled(row) > 1]
         named = [name.strip() for name in names if name.strip()]
         lacks_a_name = any(
@@ -158,7 +194,10 @@ class _Top:
             is_years = numbers == sorted(set(numbers)) and 1900 < numbers[0] < numbers[-1] < 2100
             if is_years or numbers == list(range(len(row))):
                 return True
-        return bool(_words(row, self.value_columns, self.options))
+        return bool(self._words(row))
+
+    def _words(self, row: Row) -> list[str]:
+        return _words(row, self.value_columns, self.options)
 
     def _is_data(self, row: Row) -> bool:
         return any(map(is_value, row)) and not self._heads_values(row)
@@ -168,7 +207,7 @@ class _Top:
         row = self.head[data]
         above = [i for i in self.places if i < data and filled(self.head[i]) > 1][-1:]
         for index in above * self._is_data(row) + self.comments[::-1]:
-            names = [cell for cell in _uncommented(self.head[index], self.width) if cell.strip()]
+            names = [cell for cell in _uncommented(self.head[index]) if cell.strip()]
             fits = index in above or len(set(names)) in (_extent(row), self.width)
             # Above a row of words, a comment is a remark, unless it starts as `#name` does.
             is_remark = not any(map(is_value, row)) and not self.head[index][0][1:2].isalpha()
@@ -212,7 +251,8 @@ def count_notes(upward: Iterable[Row], header: Header, options: ReadOptions) -> 
         if filled(row):
             is_sentence = _SENTENCE.match(next(filter(str.strip, row))) is not None
             # A row with no value is of no use to a fit, but it does get a prediction.
-            is_misfit = _is_ragged(row, header) or not options.keeps_every_row
+            is_idle = filled(row) == 1 or 0 in header.value_columns or _TAGGED.match(row[0])
+            is_misfit = _is_ragged(row, header) or bool(is_idle and not options.keeps_every_row)
             if is_sentence + is_apart + is_misfit > 1:
                 break
             n_kept = place
@@ -232,7 +272,7 @@ def _is_ragged(row: Row, header: Header) -> bool:
     return len(row) < header.n_named or _extent(row) > len(header.names)
 
 
-def _words(row: Row, columns: list[int], options: ReadOptions) -> list[str]:
+def _words(row: Row, columns: Iterable[int], options: ReadOptions) -> list[str]:
     """A row's cells in these columns that are neither values nor gaps."""
     cells = (row[column] for column in columns if column < len(row))
     return [cell for cell in cells if not is_value(cell) and not is_gap(cell, options.more_gaps)]
@@ -240,7 +280,10 @@ def _words(row: Row, columns: list[int], options: ReadOptions) -> list[str]:
 
 def _extent(row: Row) -> int:
     """The length of a row without its trailing empty cells."""
-    return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
+    end = len(row)
+    while end and not row[end - 1].strip():
+        end -= 1
+    return end
 
 
 def _as_header(row: Row) -> int:
@@ -248,10 +291,8 @@ def _as_header(row: Row) -> int:
     return filled(row) + (not row[0].strip() and filled(row) == _extent(row) - 1)
 
 
-def _uncommented(row: Row, width: int) -> Row:
-    """`# x y` names x and y. `#` alone, and `# of rooms`, are names."""
-    if row[0] in COMMENT and len(row) > width and _extent(row) > width:
-        return row[1:]
+def _uncommented(row: Row) -> Row:
+    """`# x,y` names x and y. `#` alone, and `# of rooms`, are names."""
     return [re.sub(r"^# +(?!of )(?=\S)", "", row[0]), *row[1:]]
 
 

@@ -100,7 +100,7 @@ def _without_end(
 ) -> tuple[bytes, list[Notice], int]:
     """The text down to its last row, a word on the notes below, and how many empty rows went."""
     start, end = end_of_lines(content, dialect.skip_lines), len(content)
-    blanks = b" \t\r\n" + dialect.separator.encode()
+    blanks = b" \t\r\n\x1a" + dialect.separator.encode()
     while end > start and not content[max(end - 4096, start) : end].strip(blanks):
         end = max(end - 4096, start)  # a spreadsheet may write a million rows of separators
     if end > start:
@@ -108,7 +108,7 @@ def _without_end(
         end = end_of_lines(content, 1, end - len(block) + len(block.rstrip(blanks)))
     # Nobody meant a blank line at the end as a row, unless it is a single column's gap.
     is_single = len(dialect.header.names) == 1
-    n_empty = sum(is_single or bool(line.strip()) for line in content[end:].splitlines())
+    n_empty = sum(is_single or bool(line.strip(b" \t\x1a")) for line in content[end:].splitlines())
     starts = [end]
 
     def upward() -> Iterator[list[str]]:

@@ -74,6 +74,9 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     numbered = [(line, [comment]) for line, comment in enumerate(comments, 1)]
     numbered += records(text, separator, first_line, strict=False)
     head, lines = [record for _, record in numbered], [line for line, _ in numbered]
+    for row in head if separator == " " else ():
+        if len(row) > 1 and row[0] in COMMENT:  # the sign is no cell of its own
+            row[:2] = [f"# {row[1]}"]
     # With commas, the further cell may be a decimal comma's, unless the names count the rows.
     if _has_row_names(text, head) and (separator != "," or head[1][0].isdecimal()):
         head[0].insert(0, "")
@@ -167,7 +170,8 @@ def _n_spaced(lines: list[str], options: ReadOptions) -> int:
         and 2 * count >= len(rows) - 1 - min(headers[-1], has_number.index(True))
     ):
         return count + 1
-    return count if width > 1 and (count == len(rows) or len(options.columns or ()) == width) else 0
+    is_all = count >= sum(not line.startswith(COMMENT) for line in lines)
+    return count if width > 1 and (is_all or len(options.columns or ()) == width) else 0
 
 
 def _spelling(body: list[list[str]], separator: str, options: ReadOptions) -> Spelling:

@@ -110,9 +110,9 @@ def matrix_table(
         raise Invalid("The rows of `X` are empty. Send at least one value a row.")
     check_cells(len(cells) + n_rows * len(extras), max_cells)
     table: SeriesTable
-    if isinstance(cells, list) and NUMBER_TYPES.issuperset(map(type, cells)):
+    if isinstance(cells, list) and (types := set(map(type, cells))) <= NUMBER_TYPES:
         floats = np.asarray(cells, np.float64)
-        cells = cells if has_long_ids(cells, floats) else floats
+        cells = cells if int in types and has_long_ids(cells, floats) else floats
     if isinstance(cells, np.ndarray):
         table = MatrixTable(cells.reshape(n_rows, width), names, extras)
     else:

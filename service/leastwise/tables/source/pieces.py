@@ -152,13 +152,14 @@ def _with_row_count(piece: Piece, of_file: list[Piece]) -> Piece:
 
     table, may_skip = piece._load(), not piece.options.keeps_every_row
     is_first, is_last = may_skip and piece is of_file[0], may_skip and piece is of_file[-1]
-    rows, sums = without_sums(table, is_first, is_last, others)
+    if is_first or is_last:
+        table = without_sums(table, is_first, is_last, others)
     notices = [
         notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
         for notice in (*piece.notices, *table.notices)
     ]
-    text = replace(piece.text, rows=rows if sums else None)
-    return replace(piece, n_rows=table.n_rows - len(sums), text=text, notices=notices + sums)
+    text = replace(piece.text, rows=table.rows_of_whole)
+    return replace(piece, n_rows=table.n_rows, text=text, notices=notices)
 
 
 def _cut_parquet(whole: Piece) -> tuple[list[str], list[Piece]]:
