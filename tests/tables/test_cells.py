@@ -246,7 +246,9 @@ def test_one_odd_cell_among_measures_is_a_slip():
         column_of(*cells, "Petrol").infer("x")
     assert values(column_of(*cells, "0"), "x") == [*range(60, 120, 5), 0]
     storeys = ["1Story"] * 6 + ["2Story"] * 3 + ["SLvl"]
-    assert values(column_of(*storeys), "x") == storeys
+    bands = [f"{hours} hours" for hours in range(5, 10)] * 4 + ["4 or less hours"] * 3
+    for levels in (storeys, bands):
+        assert values(column_of(*levels), "x") == levels
 
 
 @pytest.mark.parametrize(

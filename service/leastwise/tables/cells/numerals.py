@@ -150,8 +150,9 @@ def _share_a_word(digits: pl.Series, units: pl.Series, n_filled: int) -> bool:
     if not units.count():
         return False
     with_word = digits.filter(units.eq_missing(units.drop_nulls().mode().sort()[0]))
-    share = len(with_word) / n_filled
-    return share == 1 or (share > 0.5 and with_word.n_unique() >= (5 if share >= 0.8 else 20))
+    n_others, share = n_filled - len(with_word), len(with_word) / n_filled
+    needed = 5 if n_others <= 2 else 8 if share >= 0.8 else 20
+    return not n_others or (share > 0.5 and with_word.n_unique() >= needed)
 
 
 def beyond_doubt(number: str) -> str:

@@ -16,7 +16,7 @@ from leastwise.tables.formats.bounds import count_notes, empty_rows, skipped_lin
 from leastwise.tables.formats.dialect import Dialect, end_of_lines, records, sniff
 from leastwise.tables.formats.encoding import decode
 from leastwise.tables.frame_table import FrameTable
-from leastwise.tables.limits import HEAD_ROWS, Limits, check_width, count_byte
+from leastwise.tables.limits import HEAD_ROWS, Limits, check_width, count_byte, reading
 from leastwise.tables.options import ReadOptions
 
 # polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.
@@ -82,15 +82,18 @@ def read_records(
         return f"{stretch.file}line {line} (row {stretch.first_row + row})"
 
     def reread(index: int) -> pl.Series:
-        cells = _scan(content, dialect, ()).select(str(index)).collect().to_series()
-        return kept(cells.head(len(blank)))
+        with reading("CSV"):
+            return kept(_scan(content, dialect, ()).select(str(index)).collect().to_series())
+
+    @cache
+    def reread_head() -> list[pl.Series]:
+        with reading("CSV"):
+            return _scan(content, dialect, ()).head(HEAD_ROWS).collect().get_columns()
 
     table = FrameTable(
         dialect.header.names, list(map(kept, columns)), dialect.spelling, locate, reread
     )
-    table.reread_head = cache(
-        lambda: _scan(content, dialect, ()).head(HEAD_ROWS).collect().get_columns()
-    )
+    table.reread_head = reread_head
     table.notices, table.has_lines = [*dialect.notices, *empty_rows(n_empty), *notes], True
     return table
 
