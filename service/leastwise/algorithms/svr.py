@@ -242,7 +242,7 @@ class SupportVectors(Algorithm):
         # Wild targets that the features don't explain are likely typos. Left in the SD, they would
         # make the tube, the cost and the tolerance all far too large.
         if not tame.all() and residual_sd > 0.9 * sd:
-            rest = summarise(*arrays, 1, factored=False, rows=np.flatnonzero(tame))
+            rest = summarise(*arrays, (1,), factored=False, rows=np.flatnonzero(tame))
             if 0 < (tame_sd := float(np.sqrt(rest.squares[-1] / rest.weight))) < sd / 2:
                 sd, residual_sd = tame_sd, _residual_sd(rest, lambda: solve_least_squares(rest))
                 tol *= sd / standardized(clipped(arrays.y), arrays.weights)[2]

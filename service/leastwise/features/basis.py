@@ -80,7 +80,7 @@ class Scaling:
 def reference_terms(layout: Layout, term_means: Floats, intercept: bool) -> Mask:
     """The design columns that involve the first level of a category, among the levels present."""
     is_reference = np.zeros(layout.width, np.bool_)
-    firsts = [b.reference(term_means) for b in layout.level_blocks if b is not layout.absorbed]
+    firsts = [b.reference(term_means) for b in layout.level_blocks if b.start < layout.width]
     is_reference[firsts] = True
     for term, left, right in layout.products if firsts else ():
         is_reference[term] = is_reference[left] or is_reference[right]

@@ -11,7 +11,7 @@ from pydantic import model_validator
 from leastwise.arrays import EPSILON, Codes, Floats, Indices, compiled
 from leastwise.features.expressions import Expression, Input, Operation, product, total
 from leastwise.features.layout import Layout
-from leastwise.features.terms.block import NumberExpressions, Scales, Term
+from leastwise.features.terms.block import NumberExpressions, Scales, Term, TermBlock
 from leastwise.features.unseen import fill_unknown
 from leastwise.fields import Stored, Vector, require
 from leastwise.solvers.doubled import two_product, two_sum
@@ -46,21 +46,39 @@ class Blueprint(Stored):
 
     def design(self, numbers: Floats, codes: Codes, term_means: Floats | None = None) -> Floats:
         """The (rows, width) matrix of terms. Rows that training did not see need `term_means`."""
-        design, scales, any_unknown = (
-            np.empty((len(numbers), self.layout.width)),
-            self._scales,
-            False,
-        )
-        for block in self.layout.blocks:
-            any_unknown |= block.expand(numbers, codes, scales, design)
-        if any_unknown and term_means is not None:
+        layout = self.layout
+        design = np.empty((len(numbers), layout.width))
+        if self._expand(layout.blocks, numbers, codes, design) and term_means is not None:
             fill_unknown(design, term_means)
         return design
 
+    def compact_design(
+        self, numbers: Floats, codes: Codes, term_means: Floats | None = None
+    ) -> Floats:
+        """The columns of `design` that are among `Compact.places`."""
+        compact = self.layout.compact
+        design = np.empty((len(numbers), len(compact.places)))
+        if self._expand(compact.blocks, numbers, codes, design) and term_means is not None:
+            fill_unknown(design, term_means[compact.places])
+        return design
+
+    def _expand(
+        self, blocks: list[TermBlock], numbers: Floats, codes: Codes, design: Floats
+    ) -> bool:
+        any_unknown = False
+        for block in blocks:
+            any_unknown |= block.expand(numbers, codes, self._scales, design)
+        return any_unknown
+
     def strata(self, codes: Codes) -> Codes:
-        """Each row's level of the absorbed category. Without one, all rows are one stratum."""
-        absorbed = self.layout.absorbed
-        return absorbed.strata(codes) if absorbed else np.zeros(len(codes), np.int32)
+        """(rows, absorbed categories): each row's levels, numbered through all those categories,
+        or −1 for one that training never saw. Without any, all rows are one stratum."""
+        layout = self.layout
+        strata = np.zeros((len(codes), len(layout.strata_sizes)), np.int32)
+        for own, block in zip(strata.T, layout.absorbed, strict=False):
+            levels = codes[:, block.place]
+            own[:] = np.where(levels < 0, -1, levels + (block.start - layout.width))
+        return strata
 
     def number_expressions(self) -> NumberExpressions:
         @cache

@@ -7,7 +7,7 @@ from leastwise.features.blueprint import Blueprint
 class Expanded:
     """Typed cells, and their design, which is made only if a function asks for it."""
 
-    __slots__ = ("_design", "blueprint", "codes", "numbers", "term_means")
+    __slots__ = ("_compact", "_design", "blueprint", "codes", "numbers", "term_means")
 
     def __init__(
         self, blueprint: Blueprint, term_means: Floats, numbers: Floats, codes: Codes
@@ -15,6 +15,7 @@ class Expanded:
         self.blueprint, self.term_means = blueprint, term_means
         self.numbers, self.codes = numbers, codes
         self._design: Floats | None = None
+        self._compact: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -25,6 +26,16 @@ class Expanded:
         if self._design is None:
             self._design = self.blueprint.design(self.numbers, self.codes, self.term_means)
         return self._design
+
+    @property
+    def compact(self) -> Floats:
+        """The design without the columns that codes stand for: see `Compact`."""
+        if self._compact is None:
+            layout = self.blueprint.layout
+            if len(layout.compact.places) == layout.width:
+                return self.design
+            self._compact = self.blueprint.compact_design(self.numbers, self.codes, self.term_means)
+        return self._compact
 
     @property
     def strata(self) -> Codes:

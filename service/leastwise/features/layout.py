@@ -10,6 +10,7 @@ from scipy import sparse
 
 from leastwise.arrays import Indices, Mask
 from leastwise.features.category import Category
+from leastwise.features.compact import Compact
 from leastwise.features.terms.absorbed import Absorbed
 from leastwise.features.terms.block import Term, TermBlock
 from leastwise.features.terms.levels import Levels
@@ -30,7 +31,7 @@ class Layout(Stored):
     logged: list[str]  # the target may be among them
     degree: int = Field(ge=1, le=30)
     interactions: list[tuple[str, str]]
-    absorbs: bool  # whether the last category is absorbed
+    n_absorbed: int = Field(ge=0)  # they are the last of the categories, the largest first
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -44,7 +45,7 @@ class Layout(Stored):
             require(category.size and distinct, "bad levels")
         numeric = {column.name for column in self.numbers}
         require(set(self.logged) <= numeric | {self.target.name}, "only numbers have logarithms")
-        require(self.categories or not self.absorbs, "no category to absorb")
+        require(self.n_absorbed <= len(self.categories), "no category to absorb")
         dense = numeric | {category.column.name for category in self.dense_categories}
         for pair in self.interactions:
             require(len(dense.intersection(pair)) == 2, "an interaction needs two columns")
@@ -90,11 +91,11 @@ class Layout(Stored):
 
     @cached_property
     def dense_categories(self) -> list[Category]:
-        return self.categories[:-1] if self.absorbs else self.categories
+        return self.categories[: len(self.categories) - self.n_absorbed]
 
     @cached_property
     def blocks(self) -> list[TermBlock]:
-        """Numeric columns, their powers, levels, interactions, and last the absorbed category."""
+        """Numeric columns, their powers, levels, interactions, and last absorbed categories."""
         blocks: list[TermBlock] = [Numbers(0, len(self.numbers))]
 
         def end() -> int:
@@ -110,8 +111,8 @@ class Layout(Stored):
             by_category[category.column.name] = blocks[-1]
         for first, second in self.interactions:
             blocks.append(Interaction(end(), block_of(first), block_of(second)))
-        if self.absorbs:
-            blocks.append(Absorbed(end(), self.categories[-1], len(self.categories) - 1))
+        for place in range(len(self.dense_categories), len(self.categories)):
+            blocks.append(Absorbed(end(), self.categories[place], place))
         return [block for block in blocks if block.size]
 
     @cached_property
@@ -120,12 +121,16 @@ class Layout(Stored):
         return [block for block in self.blocks if isinstance(block, Levels)]
 
     @cached_property
-    def absorbed(self) -> Absorbed | None:
-        return next((block for block in self.blocks if isinstance(block, Absorbed)), None)
+    def absorbed(self) -> list[Absorbed]:
+        return [block for block in self.blocks if isinstance(block, Absorbed)]
 
     @cached_property
-    def n_strata(self) -> int:
-        return self.absorbed.size if self.absorbed else 1
+    def strata_sizes(self) -> tuple[int, ...]:
+        return tuple(block.size for block in self.absorbed) or (1,)
+
+    @cached_property
+    def compact(self) -> Compact:
+        return Compact.of(self.blocks, self.products)
 
     @cached_property
     def has_products(self) -> bool:
@@ -138,11 +143,11 @@ class Layout(Stored):
     @cached_property
     def width(self) -> int:
         """The columns of the design matrix: all the terms but the absorbed ones."""
-        return self.absorbed.start if self.absorbed else self.n_terms
+        return self.absorbed[0].start if self.absorbed else self.n_terms
 
     @cached_property
     def block_rows(self) -> int:
-        return block_rows(self.width, self.n_strata)
+        return block_rows(self.width, sum(self.strata_sizes))
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -89,7 +89,8 @@ def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> l
 def _exact_intervals(regression: Regression) -> ExactIntervals | None:
     whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
     is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
-    if is_large or (sandwich and regression.solved.summary.stratified):
+    summary = regression.solved.summary
+    if is_large or summary.crossing or (sandwich and summary.stratified):
         return None
     return ExactIntervals(
         whitening=whitening,

@@ -92,7 +92,7 @@ class Diagnosis:
     def _plain(self) -> Training | None:
         """The rows as least squares sees them, if that fit is determined and not too costly."""
         summary = self.training.summary
-        determined = summary.count > summary.width + len(summary.weights)
+        determined = summary.count > summary.width + summary.n_intercepts
         return self.training.plain if determined and summary.width <= _MOST_TERMS else None
 
     @cached_property
@@ -121,7 +121,7 @@ class Diagnosis:
     @cached_property
     def _breusch_pagan(self) -> HypothesisTest | None:
         auxiliary = self.sums.auxiliary
-        return auxiliary.breusch_pagan() if auxiliary else None
+        return auxiliary.breusch_pagan(self.training.summary.n_intercepts) if auxiliary else None
 
     @property
     def _df(self) -> int:

@@ -32,8 +32,8 @@ def infer(
         name: _joint_test(regression, matrix, terms, places, [p for p in places if p in fitted])
         for name, places in _terms_by_column(layout).items()
     }
-    if layout.absorbed:
-        columns[layout.absorbed.category.column.name] = _absorbed_test(training, regression)
+    for place, block in enumerate(layout.absorbed):
+        columns[block.category.column.name] = _absorbed_test(training, regression, place)
     named = zip(solved.terms.names, terms, strict=True)
     return regression.inference(intercept, {n: t for n, t in named if n is not None}, columns)
 
@@ -74,9 +74,13 @@ def _orthonormal(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr((rows / np.abs(rows).max(axis=1, keepdims=True)).T)[0].T)
 
 
-def _absorbed_test(training: Training, regression: Regression) -> JointTest | None:
-    if regression.sandwich:
+def _absorbed_test(training: Training, regression: Regression, place: int) -> JointTest | None:
+    """Of the absorbed category at this place among them, against the fit without it."""
+    crossing = training.problem.crossing
+    fitted = [own for own, rank in enumerate(crossing.ranks) if rank] if crossing else [0]
+    if regression.sandwich or place not in fitted:
         return None
-    without = solve_least_squares(training.independent_problem.pooled())
-    tested = regression.n_parameters - without.rank - 1
+    rest = training.independent_problem.absorbing([own for own in fitted if own != place])
+    without = solve_least_squares(rest)
+    tested = regression.n_parameters - without.rank - rest.n_intercepts
     return regression.f_test(without.sse - training.least_squares.sse, tested)

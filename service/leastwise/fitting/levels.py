@@ -1,4 +1,4 @@
-"""Which levels of each category get a term, and which category is absorbed."""
+"""Which levels of each category get a term, and which categories are absorbed."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,12 +16,13 @@ from leastwise.tables.table import UNSEEN, Column
 
 _WORTH_ABSORBING = 100
 _ALWAYS_AFFORDABLE = 1000
+_MOST_WORK = 3e8  # strata × levels², up to which levels keep their columns beside absorbed ones
 
 
 @dataclass(frozen=True)
 class LevelChoice:
-    categories: list[Category]  # one that can be absorbed comes last
-    absorbs: bool
+    categories: list[Category]  # those that can be absorbed come last, the largest first
+    n_absorbed: int
     places: list[int]  # of those categories in the schema
     new_codes: list[Codes]  # for each, by old code; the gap's is last, where the code −1 finds it
 
@@ -32,25 +33,20 @@ class LevelChoice:
         """`counts` are of the training rows: a level that none of them has is no level."""
         crossed = {name for pair in schema.interactions for name in pair}
         columns, places = schema.categories, list(range(len(levels)))
-        sizes = [np.count_nonzero(counts[p]) * (columns[p].name not in crossed) for p in places]
-        # Absorbed levels get no robust standard errors, so with those it is the last resort.
-        is_classical = approach.standard_errors in (None, "classical")
-        largest = columns[int(np.argmax(sizes))].name if sizes else None
-        is_classical |= bool(
-            schema.cluster and schema.cluster.name == largest
-        )  # it has none anyway
-        enough = _WORTH_ABSORBING if is_classical else _ALWAYS_AFFORDABLE
-        absorbs = can_absorb(approach) and bool(max(sizes, default=0) > enough)
-        if absorbs:
-            places.append(places.pop(int(np.argmax(sizes))))
+        sizes = [
+            int(np.count_nonzero(counts[p])) * (columns[p].name not in crossed) for p in places
+        ]
+        is_cluster = [bool(schema.cluster and schema.cluster.name == c.name) for c in columns]
+        absorbed = _worth_absorbing(sizes, is_cluster, approach) if can_absorb(approach) else []
+        places = [place for place in places if place not in absorbed] + absorbed
         chosen = []
         for place in places:
-            is_absorbed = absorbs and place == places[-1]
             affordable = _affordable(counts[place], approach, columns[place].name in crossed)
-            most = approach.max_levels or (len(levels[place]) if is_absorbed else affordable)
+            most = approach.max_levels or (len(levels[place]) if place in absorbed else affordable)
             reference = schema.references.get(columns[place].name)
             chosen.append(_category(columns[place], levels[place], counts[place], most, reference))
-        return cls([own for own, _ in chosen], absorbs, places, [codes for _, codes in chosen])
+        categories, new_codes = [own for own, _ in chosen], [codes for _, codes in chosen]
+        return cls(categories, len(absorbed), places, new_codes)
 
     def recode(self, rows: Rows) -> Rows:
         codes = np.empty_like(rows.codes)
@@ -62,6 +58,25 @@ class LevelChoice:
 def can_absorb(approach: Approach) -> bool:
     """Each stratum's own intercept is what stands in for its column, and `pca` needs columns."""
     return approach.can_absorb and approach.fit_intercept and approach.pca is None
+
+
+def _worth_absorbing(sizes: list[int], is_cluster: list[bool], approach: Approach) -> list[int]:
+    """Their places, the largest first.
+
+    Absorbed levels have standard errors only if those are classical and no other category is
+    absorbed. Where they would lose them, they keep their columns as long as that is affordable.
+    The levels that errors are clustered by have none either way.
+    """
+    large = [place for place, size in enumerate(sizes) if size > _WORTH_ABSORBING]
+    large.sort(key=lambda place: -sizes[place])
+    if approach.standard_errors is None:
+        return large
+    if approach.standard_errors != "classical":
+        return [place for place in large if sizes[place] > _ALWAYS_AFFORDABLE or is_cluster[place]]
+    for count in range(1, len(large)):
+        if sizes[large[0]] * sum(sizes[place] for place in large[count:]) ** 2 <= _MOST_WORK:
+            return large[:count]
+    return large
 
 
 def _affordable(counts: Indices, approach: Approach, is_crossed: bool) -> int:

@@ -1,5 +1,7 @@
 """What a fit will take, worked out before any of it is allocated."""
 
+import math
+
 from leastwise.algorithms.algorithm import Algorithm
 from leastwise.cores import core_count
 from leastwise.data.splits import Split
@@ -24,9 +26,12 @@ def check_terms(layout: Layout, algorithm: Algorithm, max_terms: int) -> None:
 def peak_bytes(layout: Layout, algorithm: Algorithm, split: Split, in_memory: bool) -> int:
     """Apart from the table as it was read."""
     count, width, threads = split.n_rows, layout.width, core_count()
-    summary = (min(count, width) + layout.n_strata) * (width + 1)
+    summary = (min(count, width) + sum(layout.strata_sizes)) * (width + 1)
     cells = summary * (4 * split.n_folds + 4 * threads + 4)
     cells += 5 * threads * min(layout.block_rows, count) * width
+    if layout.n_absorbed > 1:  # the combinations of their levels, for each part
+        combinations = min(count, math.prod(layout.strata_sizes) * (split.n_parts + 8))
+        cells += combinations * (layout.n_absorbed + 2)
     if in_memory or algorithm.needs_rows:
         cells += 2 * count * (len(layout.order) + 4)
     cells += (threads if split.n_folds else 1) * algorithm.working_cells(layout, count)

@@ -10,6 +10,7 @@ from leastwise.arrays import Mask
 from leastwise.data.timeline import ordering
 from leastwise.errors import Notice, counted, quote, quote_all
 from leastwise.features.category import GAP_LABEL, RARE_LABEL
+from leastwise.features.layout import Layout
 from leastwise.features.rows import HELD_OUT
 from leastwise.fitting.plan import Plan
 from leastwise.model.model import SolverReport
@@ -77,7 +78,10 @@ def aliased_terms(training: Training, algorithm: Algorithm, reported: Mask) -> I
     fitted = training.basis.places
     if not (algorithm.is_penalised or algorithm.keeps_signs or algorithm.pca is not None):
         fitted = training.independent
-        if (unknowns := int(reported.sum()) + algorithm.fit_intercept) > summary.count:
+        unknowns = (
+            int(reported[: layout.width].sum()) + algorithm.fit_intercept * summary.n_intercepts
+        )
+        if unknowns > summary.count:
             yield Notice(
                 code="underdetermined",
                 message=f"{counted(summary.count, 'row')} can't determine {unknowns:,} "
@@ -92,6 +96,23 @@ def aliased_terms(training: Training, algorithm: Algorithm, reported: Mask) -> I
                 why += f" and the levels of {quote_all(others, 3)}"
         message = f"{quote(layout.names[place])} {why}, so its coefficient is 0."
         yield Notice(code="aliased", column=columns[0], message=message)
+    if summary.crossing and not algorithm.is_penalised:
+        yield from _aliased_levels(layout, summary.crossing.ranks)
+
+
+def _aliased_levels(layout: Layout, ranks: list[int]) -> Iterator[Notice]:
+    for block, rank in zip(layout.absorbed, ranks, strict=True):
+        name, lost = block.category.column.name, block.size - 1 - rank
+        if lost > 0:
+            message = (
+                f"{quote(name)} has {counted(lost, 'effect')} that the rows can't tell apart from "
+                "the other categories'. Its coefficients are one solution of many, and so is the "
+                "prediction for levels that no rows link."
+                if rank
+                else f"{quote(name)} is fixed within each level of a larger category, so its "
+                "coefficients are 0."
+            )
+            yield Notice(code="aliased", column=name, message=message)
 
 
 def weak_inference(

@@ -39,7 +39,7 @@ class Plan:
             degree=degree,
             # A polynomial already has the product of each two numeric columns.
             interactions=[p for p in schema.interactions if degree == 1 or not numeric >= set(p)],
-            absorbs=self.levels.absorbs and can_absorb(approach),
+            n_absorbed=self.levels.n_absorbed * can_absorb(approach),
         )
 
 

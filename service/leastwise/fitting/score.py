@@ -62,7 +62,7 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
     summary, intercept = training.summary, training.scaling.intercept
     whitening = known = None
     if algorithm.is_least_squares:
-        n_parameters = training.least_squares.rank + intercept * len(summary.weights)
+        n_parameters = training.least_squares.rank + intercept * summary.n_intercepts
         whitening = training.whitening if n_parameters < summary.count else None
     if solution.fitted:
         positions, responses = solution.fitted
@@ -173,12 +173,13 @@ class _Scorer:
         self, whitening: Whitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
     ) -> tuple[Floats, Auxiliary | None, RowSums | ClusterSums | None]:
         strata, weights = self.predictor.blueprint.strata(rows.codes), rows.weights
-        coordinates, variances = whitening.apply(design, strata)
+        coordinates, variances = whitening.apply(design, strata, weights)
         leverage, auxiliary = np.minimum(weights * variances, 1), None
         if self.diagnostics:
-            n_strata, is_plain = len(whitening.means), self.intercept and not self.weighted
+            sizes = self.predictor.blueprint.layout.strata_sizes
+            is_plain = self.intercept and not self.weighted
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
-            auxiliary = Auxiliary.of(coordinates, *standard, weights, strata, n_strata, is_plain)
+            auxiliary = Auxiliary.of(coordinates, *standard, weights, strata, sizes, is_plain)
         if self.covariance == "classical":
             return leverage, auxiliary, None
         roots = np.sqrt(weights)

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from leastwise.algorithms.algorithm import Candidate
-from leastwise.arrays import Floats, Mask, Progress
+from leastwise.arrays import EPSILON, Floats, Mask, Progress
+from leastwise.data.dataset import add_up
 from leastwise.errors import Invalid
 from leastwise.features.basis import reference_terms
 from leastwise.features.blueprint import Blueprint
@@ -21,6 +22,7 @@ from leastwise.model.coefficients import in_raw_terms, raw_matrix
 from leastwise.model.functions.linear import Linear
 from leastwise.model.model import CoefficientPath
 from leastwise.model.predictor import Predictor
+from leastwise.solvers.crossing import TOLERANCE
 from leastwise.solvers.doubled import Doubled
 from leastwise.solvers.refinement import precise_gradient, refine
 from leastwise.training.alpha_search import AlphaSearch
@@ -81,7 +83,7 @@ class RawTerms:
         if not training.scaling.penalised:
             means, intercept = training.summary.mean, training.scaling.intercept
             hidden[: layout.width] = reference_terms(layout, means, intercept)
-            hidden[layout.width :][:1] = True
+            hidden[[block.start for block in layout.absorbed]] = True
         return ~hidden
 
     @property
@@ -103,7 +105,7 @@ class RawTerms:
 
     def _exactly(self, refined: Doubled) -> list[float]:
         width = self.training.summary.width
-        pairs = zip(refined.high[: width + 1], refined.low[: width + 1], strict=True)
+        pairs = zip(refined.high, refined.low, strict=True)
         *weights, intercept = [Fraction(high) + Fraction(low) for high, low in pairs]
         totals = [intercept] + [Fraction()] * width
         for raw, term, share in self.training.blueprint.raw_shares(Fraction):
@@ -132,25 +134,40 @@ def _is_worth_refining(training: Training) -> bool:
 
 
 def _refine(training: Training, function: Linear, progress: Progress) -> tuple[Linear, Doubled]:
-    """The improved function, and its weights in doubled precision."""
+    """The improved function, and in doubled precision its slopes and then its intercept."""
     layout, summary, solved = training.blueprint.layout, training.summary, training.least_squares
 
     def gradient(solution: Doubled) -> Doubled:
         work = partial(_gradient, training.blueprint, solution)
         return training.rows.total(work, layout.block_rows, progress)
 
-    effects = function.weights[layout.width :] if layout.absorbed else np.zeros(1)
+    def effects_of(sums: Floats) -> Floats:
+        if summary.crossing is None:
+            return sums / summary.weights * training.scaling.intercept
+        length = np.sqrt((sums**2 / summary.weights).sum())
+        rounding = EPSILON**1.5 * np.sqrt(
+            summary.squares[-1] + summary.weight * summary.mean[-1] ** 2
+        )
+        return summary.crossing.solve(sums[:, None], np.array([TOLERANCE * length + rounding]))[0][
+            :, 0
+        ]
+
+    start = function.weights.copy() if layout.absorbed else np.append(function.weights, 0)
+    start[layout.width :][: summary.sizes[0]] += function.intercept
+    whitening = training.whitening
     refined = refine(
-        np.append(function.weights[: layout.width], function.intercept + effects),
-        training.whitening.inverse,
-        summary.weights if training.scaling.intercept else np.array([np.inf]),
-        training.whitening.means,
-        solved.condition,
-        gradient,
+        start, whitening.inverse, effects_of, whitening.means, solved.condition, gradient
     )
-    slopes, intercepts = np.split(refined.high, [layout.width])
-    weights = np.append(slopes, intercepts - intercepts[0])[: layout.n_terms]
-    return Linear(intercept=intercepts[0], weights=weights), refined
+    # The first level of each absorbed category goes into the intercept.
+    firsts = [block.start for block in layout.absorbed] or [layout.width]
+    intercept = add_up(Doubled(refined.high[[first]], refined.low[[first]]) for first in firsts)
+    slopes, effects = np.split(refined.high, [layout.width])
+    effects = effects - np.repeat(refined.high[firsts], summary.sizes)
+    precise = Doubled(
+        np.append(slopes, intercept.high), np.append(refined.low[: layout.width], intercept.low)
+    )
+    weights = np.append(slopes, effects)[: layout.n_terms]
+    return Linear(intercept=intercept.high[0], weights=weights), precise
 
 
 def _gradient(blueprint: Blueprint, solution: Doubled, rows: Rows) -> Doubled:

@@ -56,7 +56,9 @@ class Summariser:
         # mean only shifts a column, the fold's own fit undoes that. Then one design serves them
         # all, and a fold's summary is the merged summaries of its parts, for no further pass.
         shared = not (stats.gaps.any() or centres_matter)
-        recipe = _Recipe(centred, shared, factored=stats.count <= layout.width)
+        recipe = _Recipe(
+            centred, shared, factored=stats.count <= layout.width and layout.n_absorbed < 2
+        )
         training, folds = self._arrange(layout, algorithm, recipe, progress)
         if not algorithm.is_penalised and training.needs_qr:
             return self._arrange(layout, algorithm, recipe._replace(factored=True), progress)
@@ -146,7 +148,7 @@ def _summarise_rows(requests: list[_Request], factored: bool, rows: Rows) -> _Su
     summaries = []
     for blueprint, wanted in requests:
         design, strata = blueprint.design(rows.numbers, rows.codes), blueprint.strata(rows.codes)
-        columns = (design, rows.response, rows.weights, strata, blueprint.layout.n_strata)
+        columns = (design, rows.response, rows.weights, strata, blueprint.layout.strata_sizes)
         for parts in wanted:
             chosen = rows.part == parts[0] if len(parts) == 1 else np.isin(rows.part, parts)
             summaries.append(summarise(*columns, factored, np.flatnonzero(chosen)))

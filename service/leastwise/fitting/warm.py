@@ -46,7 +46,7 @@ def warm_up_prediction() -> None:
         logged=[],
         degree=1,
         interactions=[("x0", "x1")],
-        absorbs=False,
+        n_absorbed=0,
     )
     vectors = dict.fromkeys(("centres", "factors", "means", "lows", "highs"), one)
     predictor = Predictor(
@@ -62,7 +62,7 @@ def warm_up_prediction() -> None:
     responses = predictor.respond(inputs.numbers, inputs.codes)
     ErrorSums.of(one, responses, one, one > 0, predictor.loss)
     Whitening(means=one[None], inverse=one[None], mean_variances=one).apply(
-        one[None], np.zeros(1, np.int32)
+        one[None], np.zeros((1, 1), np.int32)
     )
     kernel_sums(Kernel("rbf", 1.0), np.ones((1, 1)), np.ones((1, 1)), one)
 

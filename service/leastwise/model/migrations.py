@@ -19,7 +19,7 @@ Fields = dict[str, Any]
 def _from_format_1(model: Fields) -> None:
     predictor = model["predictor"]
     layout = predictor["blueprint"]["layout"]
-    layout["absorbs"] = layout.pop("grouped")
+    layout["n_absorbed"] = int(layout.pop("grouped"))
     model["target_type"] = layout["target"]["type"]
     is_logged = layout["target"]["name"] in layout["logged"]
     predictor["link"] = {"kind": "log" if is_logged else "identity"}

@@ -181,7 +181,7 @@ class Model(ModelDescription):
             ranked = sorted(entry.column for entry in self.importance)
             require(ranked == sorted(layout.order), "`importance` has other columns")
         if exact := self.exact_intervals:
-            shape = (layout.n_strata, layout.width)
+            shape = (*layout.strata_sizes, layout.width)
             require(exact.whitening.means.shape == shape, "intervals don't fit the terms")
         if self.forecast:
             self.forecast.check(self.predictor.blueprint)

@@ -36,10 +36,10 @@ def solve_huber(
     rounding = 64 * EPSILON * np.median(roots * np.abs(y))
 
     def fitted_by(fits: LinearFits) -> Floats:
-        return np.asarray(X @ fits.slopes[0] + (fits.intercepts[0] + fits.effects[0])[strata])
+        return np.asarray(X @ fits.slopes[0] + fits.offsets(strata))
 
     def least_squares(targets: Floats, trusted: Floats) -> LinearFits:
-        step = summarise(X, targets, trusted, strata, len(summary.weights), summary.factored)
+        step = summarise(X, targets, trusted, strata, summary.sizes, summary.factored)
         return solve_least_squares(step if fit_intercept else step.uncentred()).fits()
 
     def reweigh(targets: Floats) -> tuple[tuple[LinearFits, float], Floats, Floats]:

@@ -5,10 +5,12 @@ constrained, this is non-negative least squares.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from leastwise.arrays import Floats, Mask
+from leastwise.solvers.backfitting import Backfitting
 from leastwise.solvers.coordinate_descent import descend_coordinates
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
@@ -41,7 +43,8 @@ class LassoPath:
         self.summary, self.l1_ratio, self.positive = summary, l1_ratio, positive
         self.allowed_gap, self.max_iter, self.least_tol = 0.0, max_iter, least_tol
         self.slopes = np.zeros(summary.width)
-        self.pulls = summary.weights
+        self.pulls = summary.weights[: summary.sizes[0]]
+        self._backfitting = Backfitting(summary) if summary.crossing else None
         self.sweeps, self.converged = 0, True
         self._last_pressure: Floats | None = None
 
@@ -50,14 +53,18 @@ class LassoPath:
         self.allowed_gap = max(tol, self.least_tol) * self.summary.squares[-1] / 2
         summary = self.summary
         penalties = summary.weight * np.outer(alphas, [self.l1_ratio, 1 - self.l1_ratio])
-        pulls = None
         if summary.stratified and alphas.any():
-            solved = [self._solve_with_strata(penalty) for penalty in penalties]
-            slopes, pulls = (np.array(rows) for rows in zip(*solved, strict=True))
+            fits = LinearFits.joined([self._solve_absorbed(penalty) for penalty in penalties])
         else:
-            slopes = self._solve(summary, penalties)
-        fits = LinearFits.from_slopes(summary, slopes, pulls)
-        return replace(fits, converged=self.converged, iterations=self.sweeps)
+            fits = LinearFits.from_slopes(summary, self._solve(summary, penalties))
+        return replace(fits, converged=fits.converged and self.converged, iterations=self.sweeps)
+
+    def _solve_absorbed(self, penalty: Floats) -> LinearFits:
+        solver = partial(self._solve_with_strata, penalty)
+        if self._backfitting is None:
+            return solver(self.summary)
+        small = max(self.allowed_gap / 100, 1e-22 * self.summary.squares[-1])
+        return self._backfitting.solve(solver, penalty[0], penalty[1], small)
 
     def _solve(self, summary: Summary, penalties: Floats) -> Floats:
         if len(summary.within) > summary.width:
@@ -106,16 +113,16 @@ class LassoPath:
                 self.slopes, self._last_pressure = slopes[-1], pressure[-1]
                 return slopes
 
-    def _solve_with_strata(self, penalty: Floats) -> tuple[Floats, Floats]:
+    def _solve_with_strata(self, penalty: Floats, summary: Summary) -> LinearFits:
         """With its effect minimised out, a stratum's mean residual bears a Huber loss.
 
         So reweighted least squares solves it, with no column for any stratum.
         """
-        weights, (l1, l2) = self.summary.weights, penalty
+        weights, (l1, l2) = summary.weights, penalty
         before = np.zeros_like(weights)
         for _ in range(_MAX_REWEIGHTINGS):
-            self._solve(self.summary.pooled(self.pulls), penalty[None])
-            residuals = self.summary.mean_residuals(self.slopes[None])[0]
+            self._solve(summary.pooled(self.pulls), penalty[None])
+            residuals = summary.mean_residuals(self.slopes[None])[0]
             residuals -= self.pulls @ residuals / self.pulls.sum()
             force = weights * np.abs(residuals)
             fitted_share = np.maximum(force - l1, 0) / np.maximum(force, 1e-300)
@@ -126,4 +133,4 @@ class LassoPath:
             before = residuals
         else:
             self.converged = False
-        return self.slopes, self.pulls
+        return LinearFits.from_slopes(summary, self.slopes, self.pulls[None])

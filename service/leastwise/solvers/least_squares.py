@@ -22,7 +22,7 @@ _CANCELLATION = 64 * EPSILON
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """RᵀR = XᵀX and Rᵀz = Xᵀy, on the independent columns, about the strata' means."""
+    """RᵀR = XᵀX and Rᵀz = Xᵀy, on the independent columns, after the strata have been fitted."""
 
     summary: Summary
     kept: Indices
@@ -55,8 +55,11 @@ class LeastSquares:
         """An estimate for X with columns of equal length."""
         if not self.rank:
             return 1.0
-        balanced = self.triangle / np.linalg.norm(self.triangle, axis=0)
-        return 1 / max(float(lapack.dtrcon(balanced)[0]), 1e-300)
+        lengths = np.linalg.norm(self.triangle, axis=0)
+        condition = 1 / max(float(lapack.dtrcon(self.triangle / lengths)[0]), 1e-300)
+        if self.summary.crossing:  # what the further categories explain was subtracted
+            condition *= (np.sqrt(self.summary.within.diagonal()[self.kept]) / lengths).max()
+        return condition
 
     def fits(self) -> LinearFits:
         return LinearFits.from_slopes(self.summary, self.slopes)
@@ -71,7 +74,7 @@ def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastS
     if summary.factored:
         triangle = triangular_factor(summary.within) if len(summary.within) > width else None
     else:
-        triangle, failed_at = lapack.dpotrf(summary.within)
+        triangle, failed_at = lapack.dpotrf(summary.scatter())
         triangle = None if failed_at else triangle
     if triangle is not None and (np.abs(triangle.diagonal()[:-1]) > floors).all():
         whole = _from_factor(summary, triangle, np.arange(width), triangle[-1, -1] ** 2)
@@ -79,7 +82,7 @@ def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastS
             return whole
     if summary.factored:
         return _from_factor(summary, *_qr_in_order(summary.within.T.copy(), floors, lengths))
-    lower = cholesky_in_order(np.ascontiguousarray(summary.within), np.append(floors, 0))
+    lower = cholesky_in_order(np.ascontiguousarray(summary.scatter()), np.append(floors, 0))
     kept = np.flatnonzero(lower.diagonal()[:-1])
     return _from_factor(summary, lower.T[kept], kept, lower[-1, -1] ** 2)
 

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import Floats
+from leastwise.arrays import Codes, Floats
+from leastwise.solvers.crossing import spans_of
 from leastwise.solvers.summary import Summary
 
 
@@ -26,14 +27,15 @@ class LinearFits:
         """Add the best intercepts for these slopes.
 
         `pulls` (fits, strata) is the part of each stratum's weight that a penalty leaves unfitted.
-        With no penalty, effects are measured from the first stratum that has rows.
+        With no penalty, a category's effects are measured from its first stratum that has rows.
         """
         slopes = np.atleast_2d(slopes)
-        residuals = summary.mean_residuals(slopes)
+        residuals = summary.swept.effects[:, -1] - slopes @ summary.swept.effects[:, :-1].T
         present = summary.weights > 0
         if pulls is None or not summary.stratified:
-            intercepts = residuals[:, present.argmax()]
-            effects = residuals - intercepts[:, None]
+            firsts = [span.start + present[span].argmax() for span in spans_of(summary.sizes)]
+            intercepts = residuals[:, firsts].sum(axis=1)
+            effects = residuals - np.repeat(residuals[:, firsts], summary.sizes, axis=1)
         else:
             intercepts = (pulls * residuals).sum(axis=1) / pulls.sum(axis=1)
             fitted_share = 1 - pulls / np.where(present, summary.weights, 1)
@@ -48,7 +50,11 @@ class LinearFits:
     def joined(cls, paths: Sequence[Self]) -> Self:
         arrays = zip(*((path.slopes, path.intercepts, path.effects) for path in paths), strict=True)
         slopes, intercepts, effects = map(np.concatenate, arrays)
-        return cls(slopes, intercepts, effects)
+        return cls(slopes, intercepts, effects, all(path.converged for path in paths))
+
+    def offsets(self, strata: Codes) -> Floats:
+        """Of the first fit: each row's intercept, with the effects of its strata."""
+        return np.asarray(self.intercepts[0] + self.effects[0][strata].sum(axis=1))
 
     def row(self, index: int) -> Self:
         one = slice(index, index + 1)

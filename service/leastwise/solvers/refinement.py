@@ -19,21 +19,22 @@ _NEGLIGIBLE = 1e-24
 def refine(
     start: Floats,
     inverse: Floats,
-    stratum_weights: Floats,
+    effects_of: Callable[[Floats], Floats],
     stratum_means: Floats,
     condition: float,
     gradient: Callable[[Doubled], Doubled],
 ) -> Doubled:
     """Improve `start`: slopes, then an intercept for each stratum.
 
-    `inverse` is R⁻¹ for X about `stratum_means`. A stratum of infinite weight keeps its intercept.
+    `inverse` is R⁻¹ for X about `stratum_means`. `effects_of` fits the strata alone, given
+    Σ weight × residual in each.
     `gradient` sums `precise_gradient` over all the rows.
     """
     solution = Doubled(start, np.zeros_like(start))
     for _ in range(_MAX_STEPS):
         by_column, by_stratum = np.split(gradient(solution).high, [len(inverse)])
         slopes = inverse @ ((by_column - by_stratum @ stratum_means) @ inverse)
-        step = np.append(slopes, by_stratum / stratum_weights - stratum_means @ slopes)
+        step = np.append(slopes, effects_of(by_stratum) - stratum_means @ slopes)
         solution += Doubled(step, np.zeros_like(step))
         error_left = np.abs(step).max() * condition**2 * EPSILON
         if error_left <= _NEGLIGIBLE * np.abs(solution.high).max():
@@ -55,9 +56,10 @@ def _gradient(
     width = X.shape[1]
     total, total_low = np.zeros(len(high)), np.zeros(len(high))
     for i in range(len(y)):
-        slot = width + strata[i]
-        residual, residual_low = two_sum(y[i], -high[slot])
-        residual_low -= low[slot]
+        residual, residual_low = y[i], 0.0
+        for stratum in strata[i]:
+            residual, error = two_sum(residual, -high[width + stratum])
+            residual_low += error - low[width + stratum]
         for j in range(width):
             product, product_low = two_product(X[i, j], X_low[i, j], high[j], low[j])
             residual, error = two_sum(residual, -product)
@@ -68,6 +70,7 @@ def _gradient(
             product, product_low = two_product(X[i, j], X_low[i, j], residual, residual_low)
             total[j], error = two_sum(total[j], product)
             total_low[j] += error + product_low
-        total[slot], error = two_sum(total[slot], residual)
-        total_low[slot] += error + residual_low
+        for stratum in strata[i]:
+            total[width + stratum], error = two_sum(total[width + stratum], residual)
+            total_low[width + stratum] += error + residual_low
     return total, total_low

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.cores import unlocked_property
+from leastwise.solvers.backfitting import Backfitting
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary
@@ -13,6 +14,7 @@ from leastwise.solvers.summary import Summary
 # Eigenvalues are exact only relative to the largest, so beyond this ratio between the columns'
 # sums of squares the small columns would be lost.
 _BALANCED = 1e7
+_SETTLED = 1e-22  # a share of the target's sum of squares
 
 
 class RidgePath:
@@ -22,8 +24,10 @@ class RidgePath:
         self.summary = summary
 
     def solve(self, alphas: Floats, tol: float = 0) -> LinearFits:
-        """Exactly, whatever `tol`."""
+        """Exactly. Only a fit with several absorbed categories iterates, and heeds `tol`."""
         summary = self.summary
+        if summary.crossing:
+            return LinearFits.joined([self._solve_crossed(alpha, tol) for alpha in alphas.tolist()])
         # A penalised stratum effect fits the share n / (n + α) of its stratum's mean residual.
         column = np.maximum(alphas[:, None], 1e-300)
         pulls = summary.weights * (column / (summary.weights + column))
@@ -37,6 +41,17 @@ class RidgePath:
             pairs = zip(alphas, pulls, strict=True)
             slopes = np.array([_solve_one(summary.pooled(pull), alpha) for alpha, pull in pairs])
         return LinearFits.from_slopes(summary, slopes, pulls)
+
+    def _solve_crossed(self, alpha: float, tol: float) -> LinearFits:
+        if not alpha:
+            return solve_least_squares(self.summary).fits()
+        small = max(tol / 200, _SETTLED) * self.summary.squares[-1]
+        alphas = np.array([alpha])
+        return self._backfitting.solve(lambda own: RidgePath(own).solve(alphas), 0, alpha, small)
+
+    @unlocked_property
+    def _backfitting(self) -> Backfitting:
+        return Backfitting(self.summary)
 
     @unlocked_property
     def _spectrum(self) -> tuple[Floats, Floats, Floats]:

@@ -4,17 +4,21 @@ Rows may fall into strata: the levels of one category, too many to give each a 0
 scatter is taken about each stratum's own mean, so a level costs one row of means, not a row and a
 column of the scatter. Without such a category there is one stratum.
 
+If several categories are absorbed so, each row is in one stratum of each. The scatter is about the
+means of the first category's, and a `Crossing` says how the strata overlap.
+
 Merging follows Chan, Golub and LeVeque (1979). Nothing is ever subtracted from a total.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats, Indices, compiled
+from leastwise.arrays import EPSILON, Codes, Floats, Indices, compiled
 from leastwise.cores import in_parallel, unlocked_property
+from leastwise.solvers.crossing import TOLERANCE, Cells, Crossing
 
 _BLOCK_CELLS = 1 << 19
 
@@ -22,6 +26,13 @@ _BLOCK_CELLS = 1 << 19
 def block_rows(width: int, n_strata: int = 1) -> int:
     """Rows that stay in cache together, yet are enough to pay for merging their summary."""
     return max(2048, _BLOCK_CELLS // max(width, 8), 8 * n_strata)
+
+
+class Sweep(NamedTuple):
+    """Each column of [X y], fitted by the strata alone."""
+
+    effects: Floats  # (strata, columns): a row's fitted value is the sum of its strata's
+    within: Floats  # what is left, in the form of `Summary.within`
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class Summary:
     # twice the digits, and is smaller when there are fewer rows than columns.
     within: Floats
     factored: bool
+    crossing: Crossing | None = None  # then it is never factored
 
     @property
     def width(self) -> int:
@@ -45,24 +57,92 @@ class Summary:
     def stratified(self) -> bool:
         return len(self.weights) > 1
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The strata of each absorbed category."""
+        return self.crossing.sizes if self.crossing else (len(self.weights),)
+
+    @property
+    def n_intercepts(self) -> int:
+        """The parameters that the strata amount to."""
+        return sum(self.crossing.ranks) if self.crossing else int(np.count_nonzero(self.weights))
+
+    @property
+    def _first(self) -> tuple[Floats, Floats]:
+        """The weights and means of the first category's strata, which hold each row once."""
+        return self.weights[: self.sizes[0]], self.means[: self.sizes[0]]
+
     @unlocked_property
     def weight(self) -> float:
-        return float(self.weights.sum())
+        return float(self._first[0].sum())
 
     @unlocked_property
     def mean(self) -> Floats:
-        origin = self.means[self.weights.argmax()]
-        return np.asarray(origin + self.weights @ (self.means - origin) / self.weight)
+        weights, means = self._first
+        origin = means[weights.argmax()]
+        return np.asarray(origin + weights @ (means - origin) / self.weight)
 
     @unlocked_property
     def squares(self) -> Floats:
         """Each column's sum of squares about its overall mean."""
-        within = self.within
+        within, (weights, means) = self.within, self._first
         diagonal = np.einsum("ij,ij->j", within, within) if self.factored else within.diagonal()
-        return np.asarray(diagonal + self.weights @ (self.means - self.mean) ** 2)
+        return np.asarray(diagonal + weights @ (means - self.mean) ** 2)
+
+    @unlocked_property
+    def swept(self) -> Sweep:
+        if self.crossing is None:
+            return Sweep(self.means, self.within)
+        # A mean is rounded to its own size, which may be far more than the column's spread.
+        rounding = 8 * EPSILON * np.abs(self.mean) * np.sqrt(self.weight)
+        sums = self.weights[:, None] * (self.means - self.mean)
+        effects, explained = self.crossing.solve(sums, TOLERANCE * np.sqrt(self.squares) + rounding)
+        effects[: self.sizes[0]] += self.mean
+        return Sweep(effects, self.within - explained)
 
     def scatter(self) -> Floats:
-        return self.within.T @ self.within if self.factored else self.within
+        """What the strata leave unexplained."""
+        return self.within.T @ self.within if self.factored else self.swept.within
+
+    def absorbing(self, kept: Sequence[int]) -> "Summary":
+        """As if only these of the absorbed categories had been. With none, it is `pooled`."""
+        if not kept:
+            return self.pooled()
+        if self.crossing is None or list(kept) == list(range(len(self.sizes))):
+            return self
+        spans, within = self.crossing.spans, self.within
+        if kept[0]:
+            within = within + self._between(spans[0]) - self._between(spans[kept[0]])
+        strata = np.r_[tuple(spans[category] for category in kept)]
+        crossing = self.crossing.among(kept) if len(kept) > 1 else None
+        return Summary(
+            self.count, self.weights[strata], self.means[strata], within, False, crossing
+        )
+
+    def _between(self, span: slice) -> Floats:
+        rows = np.sqrt(self.weights[span])[:, None] * (self.means[span] - self.mean)
+        return np.asarray(rows.T @ rows)
+
+    def means_of(self, effects: Floats) -> Floats:
+        """Each stratum's means of columns that are given as `effects` (strata, columns)."""
+        if self.crossing is None:
+            return effects
+        everything = range(len(self.sizes))
+        shared = self.crossing.overlap(effects, everything, everything)
+        return np.asarray(effects + shared / np.maximum(self.weights, 1e-300)[:, None])
+
+    def with_effects(self, effects: Floats) -> Self:
+        """With such columns after the last."""
+        means, added = np.hstack([self.means, self.means_of(effects)]), effects.shape[1]
+        within = np.pad(self.within, ((0, 0 if self.factored else added), (0, added)))
+        if self.crossing:
+            first = self.crossing.spans[0]
+            sums = self.weights[:, None] * (
+                means - self.weights[first] @ means[first] / self.weight
+            )
+            within[-added:] = effects.T @ sums - means[first, -added:].T @ sums[first]
+            within[:, -added:] = within[-added:].T
+        return replace(self, means=means, within=within)
 
     def with_rows(self, rows: Floats) -> Self:
         """Add `rows`ᵀ`rows` to the scatter."""
@@ -74,6 +154,8 @@ class Summary:
         """One stratum, in which each old stratum's mean counts as a row of weight `pulls`."""
         if not self.stratified:
             return self
+        if self.crossing:
+            return self.absorbing([0]).pooled(pulls)
         between = replace(self, weights=self.weights if pulls is None else pulls)
         rows = np.sqrt(between.weights)[:, None] * (self.means - between.mean)
         single = replace(self, weights=np.array([self.weight]), means=between.mean[None])
@@ -114,13 +196,21 @@ class Summary:
         """Each stratum's mean of y − X·slopes: (fits, strata) for slopes of shape (fits, width)."""
         return self.means[:, -1] - slopes @ self.means[:, :-1].T
 
-    def squared_errors(self, slopes: Floats, intercepts: Floats) -> Floats:
-        """The SSE of several fits: slopes (fits, width) and intercepts (fits, strata)."""
+    def squared_errors(self, slopes: Floats, intercepts: Floats, effects: Floats) -> Floats:
+        """The SSE of several fits: slopes (fits, width), and effects (fits, strata)."""
         contrasts = np.column_stack([slopes, np.full(len(slopes), -1.0)])
         images = contrasts @ self.within.T
         within = np.einsum("ij,ij->i", images, images if self.factored else contrasts)
-        between = (self.mean_residuals(slopes) - intercepts) ** 2 @ self.weights
-        return np.asarray(np.maximum(within, 0) + between)
+        residuals, first = self.mean_residuals(slopes) - intercepts[:, None], self.sizes[0]
+        total = within + (residuals - effects)[:, :first] ** 2 @ self.weights[:first]
+        if crossing := self.crossing:
+            # For residuals r so far and the other categories' effects u: (r − u)² = r² + u(u − 2r).
+            twice_first = effects.copy()
+            twice_first[:, :first] *= 2
+            shared = crossing.overlap(twice_first.T, crossing.others, range(len(self.sizes))).T
+            own = effects * (self.weights * (effects - 2 * residuals) + shared)
+            total += own[:, first:].sum(axis=1)
+        return np.asarray(np.maximum(total, 0))
 
 
 def merge(summaries: Sequence[Summary]) -> Summary:
@@ -129,15 +219,19 @@ def merge(summaries: Sequence[Summary]) -> Summary:
     if len(parts) == 1:
         return parts[0]
     weights, means, between = _merge_means(
-        np.array([part.weights for part in parts]), np.array([part.means for part in parts])
+        np.array([part.weights for part in parts]),
+        np.array([part.means for part in parts]),
+        parts[0].sizes[0],
     )
-    if parts[0].factored:
+    if factored := parts[0].factored:
         within = _compress(np.vstack([*(part.within for part in parts), between]))
     else:
         within = between.T @ between
         for part in parts:
             within += part.within
-    return Summary(sum(part.count for part in parts), weights, means, within, parts[0].factored)
+    crossings = [part.crossing for part in parts if part.crossing]
+    crossing = Crossing.merged(crossings, weights) if crossings else None
+    return Summary(sum(part.count for part in parts), weights, means, within, factored, crossing)
 
 
 def summarise(
@@ -145,19 +239,25 @@ def summarise(
     y: Floats,
     weights: Floats,
     strata: Codes,
-    n_strata: int,
+    sizes: tuple[int, ...],
     factored: bool,
     rows: Indices | None = None,
 ) -> Summary:
-    """Summarise `rows` of X and y, or all of them, a block at a time."""
+    """Summarise `rows` of X and y, or all of them, a block at a time.
+
+    `strata` is (rows, absorbed categories), and `sizes` counts the strata of each.
+    """
     chosen = np.arange(len(y)) if rows is None else rows
-    size = block_rows(X.shape[1], n_strata)
+    size = block_rows(X.shape[1], sum(sizes))
 
     def summarise_block(start: int) -> Summary:
-        block = chosen[start : start + size]
-        totals, means, centred = _centre(X, y, weights, strata, n_strata, block)
+        block, crossing = chosen[start : start + size], None
+        totals, means, centred = _centre(X, y, weights, strata, sum(sizes), block)
         within = _compress(centred) if factored else centred.T @ centred
-        return Summary(len(block), totals, means, within, factored)
+        if len(sizes) > 1:
+            cells = Cells(strata.take(block, axis=0).T.copy(), weights[block])
+            crossing = Crossing(sizes, totals, (cells,))
+        return Summary(len(block), totals, means, within, factored, crossing)
 
     blocks = in_parallel(summarise_block, range(0, max(len(chosen), 1), size))
     total = next(blocks)
@@ -178,7 +278,7 @@ def _compress(rows: Floats) -> Floats:
 def _centre(
     X: Floats, y: Floats, weights: Floats, strata: Codes, n_strata: int, rows: Indices
 ) -> tuple[Floats, Floats, Floats]:
-    """Each stratum's weight and means, and the rows of [X y] about them, times √weight."""
+    """Each stratum's weight and means, and the rows of [X y] about the first's, times √weight."""
     width = X.shape[1]
     centred = np.empty((len(rows), width + 1))
     totals = np.zeros(n_strata)
@@ -186,33 +286,35 @@ def _centre(
     # Summing distances from a stratum's first row loses no digits to a large offset.
     origins = np.zeros((n_strata, width + 1))
     for i, row in enumerate(rows):
-        stratum, weight = strata[row], weights[row]
-        if totals[stratum] == 0:
+        weight = weights[row]
+        for category in range(strata.shape[1] - 1, -1, -1):
+            stratum = strata[row, category]
+            if totals[stratum] == 0:
+                for j in range(width):
+                    origins[stratum, j] = X[row, j]
+                origins[stratum, width] = y[row]
+            totals[stratum] += weight
             for j in range(width):
-                origins[stratum, j] = X[row, j]
-            origins[stratum, width] = y[row]
-        totals[stratum] += weight
-        for j in range(width):
-            centred[i, j] = X[row, j] - origins[stratum, j]
-        centred[i, width] = y[row] - origins[stratum, width]
-        for j in range(width + 1):
-            means[stratum, j] += weight * centred[i, j]
+                centred[i, j] = X[row, j] - origins[stratum, j]
+            centred[i, width] = y[row] - origins[stratum, width]
+            for j in range(width + 1):
+                means[stratum, j] += weight * centred[i, j]
     for stratum in range(n_strata):
         for j in range(width + 1):
             means[stratum, j] /= max(totals[stratum], 1e-300)
     for i, row in enumerate(rows):
-        stratum, root = strata[row], np.sqrt(weights[row])
+        stratum, root = strata[row, 0], np.sqrt(weights[row])
         for j in range(width + 1):
             centred[i, j] = (centred[i, j] - means[stratum, j]) * root
     return totals, means + origins, centred
 
 
 @compiled()
-def _merge_means(weights: Floats, means: Floats) -> tuple[Floats, Floats, Floats]:
+def _merge_means(weights: Floats, means: Floats, n_first: int) -> tuple[Floats, Floats, Floats]:
     """Merged weights and means, and rows whose scatter is what lies between the parts."""
     n_parts, n_strata, width = means.shape
     totals, merged = np.zeros(n_strata), np.zeros((n_strata, width))
-    between = np.empty(((n_parts - 1) * n_strata, width))
+    between = np.empty(((n_parts - 1) * n_first, width))
     count = 0
     for part in range(n_parts):
         for stratum in range(n_strata):
@@ -220,11 +322,11 @@ def _merge_means(weights: Floats, means: Floats) -> tuple[Floats, Floats, Floats
             if added == 0:
                 continue
             totals[stratum] += added
-            share = added / totals[stratum]
+            share, is_apart = added / totals[stratum], before > 0 and stratum < n_first
             for j in range(width):
                 step = means[part, stratum, j] - merged[stratum, j]
                 merged[stratum, j] += share * step
-                if before > 0:
+                if is_apart:
                     between[count, j] = np.sqrt(before * share) * step
-            count += before > 0
+            count += is_apart
     return totals, merged, between[:count]

@@ -63,7 +63,7 @@ class Regression:
 
     @property
     def n_parameters(self) -> int:
-        return self.solved.rank + self.intercept * len(self.whitening.means)
+        return self.solved.rank + self.intercept * self.solved.summary.n_intercepts
 
     @property
     def df(self) -> int:
@@ -102,6 +102,8 @@ class Regression:
         if len(centres) > 1:
             of_means = whitening.mean_variances + whitening.mean_variances[0]
             units = np.append(units, np.sqrt(of_means + ((centres - centres[0]) ** 2).sum(axis=1)))
+        if self.solved.summary.crossing:  # the levels' would take the inverse of their Gram matrix
+            units[0] = units[len(sizes) :] = np.nan
         if self.sandwich is None:
             return units * np.sqrt(self.variance), units
         variances = ((parts @ self.sandwich.meat) * parts).sum(axis=1)

@@ -96,16 +96,16 @@ class Auxiliary:
         errors: Floats,
         weights: Floats,
         strata: Codes,
-        n_strata: int,
+        strata_sizes: tuple[int, ...],
         is_plain: bool,
     ) -> Self:
         """`fitted` and `errors` are in standard deviations of the response."""
         squares, sizes = fitted * fitted, weights * errors * errors
         extras = np.array([squares, squares * fitted, sizes, errors])
-        summary = summarise(extras[:3].T.copy(), errors, weights, strata, n_strata, factored=False)
+        summary = summarise(extras[:3].T.copy(), errors, weights, strata, strata_sizes, False)
         unweighted = None
         if not is_plain:
-            unweighted = summarise(Q, sizes, np.ones(len(Q)), strata, n_strata, factored=False)
+            unweighted = summarise(Q, sizes, np.ones(len(Q)), strata, strata_sizes, False)
         return cls(summary, (extras if is_plain else extras * weights).dot(Q).T, unweighted)
 
     def __add__(self, other: Self) -> "Auxiliary":
@@ -124,12 +124,12 @@ class Auxiliary:
             within=np.block([[np.eye(rank), cross], [cross.T, extras.within]]),
         )
 
-    def breusch_pagan(self) -> HypothesisTest:
+    def breusch_pagan(self, n_intercepts: int) -> HypothesisTest:
         """Koenker's form: n R² of the squared residuals on the terms."""
         summary = self.unweighted or self._with_terms([2])
         solved = solve_least_squares(summary)
         statistic = summary.count * (1 - solved.sse / summary.squares[-1])
-        df = solved.rank + len(summary.weights) - 1
+        df = solved.rank + n_intercepts - 1
         return HypothesisTest(statistic=statistic, p_value=special.chdtrc(df or np.nan, statistic))
 
     def reset(self, intercept: bool, df: int) -> HypothesisTest | None:

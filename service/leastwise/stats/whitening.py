@@ -11,9 +11,9 @@ from leastwise.fields import Matrix, Stored, Vector, require
 
 
 class Whitening(Stored):
-    """(design − means[stratum]) · inverse is orthonormal over the weighted training rows."""
+    """(design − Σ means[stratum]) · inverse is orthonormal over the weighted training rows."""
 
-    means: Matrix  # (strata, width)
+    means: Matrix  # (strata, width); with several absorbed categories, their effects on each term
     inverse: Matrix  # (width, rank)
     mean_variances: Vector  # 1 / each stratum's weight, or 0 without an intercept
 
@@ -29,11 +29,17 @@ class Whitening(Stored):
         centres = np.vstack([self.means, self.means.mean(axis=0)]) @ self.inverse
         return centres, np.append(self.mean_variances, self.mean_variances.max())
 
-    def apply(self, design: Floats, strata: Codes) -> tuple[Floats, Floats]:
-        """The rows' coordinates, and the variance of each one's fitted value, over σ²."""
+    def apply(
+        self, design: Floats, strata: Codes, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The rows' coordinates, and the variance of each one's fitted value, over σ².
+
+        With several absorbed categories, that is approximate, and needs the rows' `weights`.
+        """
+        weights = np.ones(len(design)) if weights is None else weights
         centres, variances = self._with_unseen_stratum
         coordinates = design @ self.inverse
-        return coordinates, _centre(coordinates, centres, variances, strata)
+        return coordinates, _centre(coordinates, centres, variances, strata, weights)
 
     def with_intercept(self, coordinates: Floats) -> Floats:
         """With the intercept's coordinate first. It is 0 if each stratum has its own."""
@@ -44,13 +50,22 @@ class Whitening(Stored):
 
 
 @compiled(fastmath={"reassoc", "contract"})
-def _centre(coordinates: Floats, centres: Floats, variances: Floats, strata: Codes) -> Floats:
-    """Subtract each row's centre in place, and add its squared length to its stratum's variance."""
+def _centre(
+    coordinates: Floats, centres: Floats, variances: Floats, strata: Codes, weights: Floats
+) -> Floats:
+    """Subtract each row's centre in place, and add its squared length to its strata's variance.
+
+    Each category takes its share of the leverage that is left, which is exact in a balanced panel.
+    """
     totals = np.empty(len(strata))
-    for i, stratum in enumerate(strata):
-        row, centre, total = coordinates[i], centres[stratum], variances[stratum]
+    for i in range(len(strata)):
+        row, total = coordinates[i], 0.0
+        for stratum in strata[i]:
+            total += variances[stratum] * (1 - weights[i] * total)
+            centre = centres[stratum]
+            for j in range(len(row)):
+                row[j] -= centre[j]
         for j in range(len(row)):
-            row[j] -= centre[j]
             total += row[j] * row[j]
         totals[i] = total
     return totals

@@ -104,8 +104,8 @@ def _leaves_signal(training: Training, fits: LinearFits, best_mse: float) -> boo
     The curve may be flat or rise for decades, and then fall: say, for y = 3(b − a) with b near a.
     """
     problem, last = training.problem, fits.row(len(fits.slopes) - 1)
-    n_terms = problem.width + len(problem.weights)
-    left = problem.squared_errors(last.slopes, last.intercepts[:, None] + last.effects)[0]
+    n_terms = problem.width + problem.n_intercepts
+    left = problem.squared_errors(last.slopes, last.intercepts, last.effects)[0]
     by_chance = problem.weight * best_mse * min(0.01 + n_terms / problem.count, 0.5)
     excess = left - by_chance - 1e-14 * problem.squares[-1]
     return bool(excess > 0 and (n_terms >= problem.count or excess > training.least_squares.sse))

@@ -39,8 +39,8 @@ class Fold:
         layout = self.training.blueprint.layout
         weights = with_absent_levels_averaged(layout, weights, self.training.term_means)
         slopes, effects = weights[:, : layout.width], weights[:, layout.width :]
-        by_stratum = intercepts[:, None] + (effects if layout.absorbed else 0)
-        return self.held_out_summary.squared_errors(slopes, by_stratum)
+        effects = effects if layout.absorbed else np.zeros((len(weights), 1))
+        return self.held_out_summary.squared_errors(slopes, intercepts, effects)
 
 
 def fit_folds(

@@ -58,18 +58,16 @@ def _pooled(summary: Summary, layout: Layout, weights: Floats) -> tuple[Summary,
         tuple(order[name] for name in layout.columns_of(term))
         for term in layout.terms[: layout.width]
     ]
-    if layout.absorbed is None:
+    if not layout.absorbed:
         return summary, weights, owners
     slopes, effects = np.split(weights, [layout.width])
-    means = summary.means[:, :-1]
-    padding = ((0, 0 if summary.factored else 2), (0, 2))
-    widened = replace(
-        summary.select(np.arange(layout.width)),
-        means=np.column_stack([means, effects, effects + means @ slopes]),
-    )
-    pooled = replace(widened, within=np.pad(widened.within, padding)).pooled()
-    absorbed = (order[layout.absorbed.category.column.name],)
-    return pooled, np.append(slopes, [1, 0]), [*owners, absorbed, absorbed]
+    terms, count = summary.select(np.arange(layout.width)), len(layout.absorbed)
+    is_own = np.repeat(np.eye(count), summary.sizes, axis=0)
+    predictions = terms.means @ slopes + terms.means_of(effects[:, None])[:, 0]
+    stand_ins = np.hstack([is_own * effects[:, None], is_own * predictions[:, None]])
+    absorbed = [(order[block.category.column.name],) for block in layout.absorbed]
+    weights = np.r_[slopes, np.ones(count), np.zeros(count)]
+    return terms.with_effects(stand_ins).pooled(), weights, owners + 2 * absorbed
 
 
 def _with_total(covariance: Floats, weights: Floats) -> Floats:

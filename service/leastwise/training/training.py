@@ -98,7 +98,8 @@ class Training:
             skipped = skipped[self.blueprint.layout.is_numeric[self.basis.places[skipped]]]
         # The estimate is in the 1-norm, which overstates more with more columns.
         is_conditioned = solved.condition <= _SAFE_CONDITION * max(solved.rank / 50, 1)
-        return not self.summary.factored and (len(skipped) > 0 or not is_conditioned)
+        may_factor = not (self.summary.factored or self.summary.crossing)
+        return may_factor and (len(skipped) > 0 or not is_conditioned)
 
     @unlocked_property
     def plain(self) -> "Training":
@@ -109,11 +110,16 @@ class Training:
     @unlocked_property
     def whitening(self) -> Whitening:
         inverse = self.basis.on_design(self.least_squares.inverse.T, self.summary.width).T
-        return Whitening(
-            means=self.summary.means[:, :-1] * self.scaling.intercept,
-            inverse=inverse,
-            mean_variances=self.scaling.intercept / self.summary.weights,
-        )
+        summary, intercept = self.summary, self.scaling.intercept
+        means, variances = summary.means[:, :-1] * intercept, intercept / summary.weights
+        if crossing := self.problem.crossing:
+            effects = self.problem.swept.effects[:, :-1].copy()
+            effects[crossing.spans[0]] += self.basis.shift
+            means[:, self.basis.places] = effects * self.basis.scales
+            variances[crossing.spans[0].stop :] *= np.repeat(
+                np.array(crossing.ranks[1:]) > 0, crossing.sizes[1:]
+            )
+        return Whitening(means=means, inverse=inverse, mean_variances=variances)
 
     @property
     def response_sd(self) -> float:

@@ -6,8 +6,6 @@ levels' effects from those. The model is the one that indicator columns would gi
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from leastwise.arrays import Codes, Floats
 from leastwise.features.terms.block import Scales
 from leastwise.features.terms.levels import Levels
@@ -19,7 +17,3 @@ class Absorbed(Levels):
 
     def expand(self, numbers: Floats, codes: Codes, scales: Scales, design: Floats) -> bool:
         return False
-
-    def strata(self, codes: Codes) -> Codes:
-        """Each row's level, or −1 for one that training never saw."""
-        return np.maximum(codes[:, self.place], -1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -76,6 +76,10 @@ class TermBlock(ABC):
         self, weights: Mapping[int, Expression], numbers: NumberExpressions
     ) -> Expression:
         """Σ weight × term. `weights` go by the term's place in this block, and omit zeros."""
+
+    def moved(self, new_places: Indices) -> Self:
+        """The same block, in a design that has each term at its new place."""
+        return replace(self, start=int(new_places[self.start]))
 
     @property
     def span(self) -> slice:

@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 
@@ -77,6 +78,10 @@ class Interaction(_Products):
     @property
     def is_numeric(self) -> bool:
         return self.left.is_numeric or self.right.is_numeric
+
+    def moved(self, new_places: Indices) -> Self:
+        left, right = self.left.moved(new_places), self.right.moved(new_places)
+        return replace(super().moved(new_places), left=left, right=right)
 
     def terms(self) -> list[Term]:
         rights = self.right.terms()

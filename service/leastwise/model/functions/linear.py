@@ -4,12 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices, compiled
+from leastwise.arrays import Codes, Floats, Indices, compiled
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.expanded import Expanded
 from leastwise.features.expressions import Expression, total
 from leastwise.features.layout import Layout
-from leastwise.features.unseen import average_effect
 from leastwise.fields import Vector, require
 from leastwise.model.functions.function import Function
 
@@ -28,23 +27,25 @@ class Linear(Function):
         require(len(self.weights) == layout.n_terms, "the weights don't fit the terms")
 
     def cost_per_row(self, layout: Layout) -> int:
-        return layout.width
+        return len(layout.compact.places) + len(layout.compact.coded)
 
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
-        responses = _weighted_sums(rows.design, chosen, self.weights, self.intercept)
-        if rows.blueprint.layout.absorbed:
-            responses += self._absorbed_effects(rows)[chosen]
-        return responses
+        compact = rows.blueprint.layout.compact
+        sums = _weighted_sums(rows.compact, chosen, self.weights, compact.places, self.intercept)
+        if compact.coded:
+            _add_effects(rows.codes, chosen, self.weights, rows.term_means, compact.lookups, sums)
+        return sums
 
     def contributions(self, rows: Expanded) -> Floats:
         """Each term's distance from its training mean, times its weight, shared by its columns."""
         layout, means = rows.blueprint.layout, rows.term_means
-        by_term = (rows.design - means[: layout.width]) * self.weights[: layout.width]
-        contributions = np.asarray(by_term @ layout.term_shares)
-        if absorbed := layout.absorbed:
-            average = self.weights[absorbed.span] @ means[absorbed.span]
-            place = layout.order.index(absorbed.category.column.name)
-            contributions[:, place] = self._absorbed_effects(rows) - average
+        places = layout.compact.places
+        by_term = (rows.compact - means[places]) * self.weights[places]
+        contributions = np.asarray(by_term @ layout.term_shares[places])
+        for block in layout.compact.coded:
+            effects, codes = self.weights[block.span], rows.codes[:, block.place]
+            own = effects[np.maximum(codes, 0)] - effects @ means[block.span]
+            contributions[:, layout.order.index(block.category.column.name)] = own * (codes >= 0)
         return contributions
 
     def baseline(self, term_means: Floats) -> float:
@@ -57,23 +58,32 @@ class Linear(Function):
             sums.append(block.weighted_sum({i: w for i, w in weights if w}, numbers))
         return total([self.intercept, *sums])
 
-    def _absorbed_effects(self, rows: Expanded) -> Floats:
-        layout, strata = rows.blueprint.layout, rows.strata
-        effects = self.weights[layout.width + strata]
-        if strata.min(initial=0) < 0:
-            name = layout.categories[-1].column.name
-            effects[strata < 0] = average_effect(layout, name, self.weights, rows.term_means)
-        return effects
-
 
 @compiled(fastmath={"reassoc", "contract"})
-def _weighted_sums(design: Floats, rows: Indices, weights: Floats, intercept: float) -> Floats:
+def _weighted_sums(
+    design: Floats, rows: Indices, weights: Floats, places: Indices, intercept: float
+) -> Floats:
     """Unlike BLAS, this gives a row the same bits whatever rows are sent with it."""
-    sums = np.empty(len(rows))
+    sums, own = np.empty(len(rows)), weights[places]
     for i in range(len(rows)):
         row, total = design[rows[i]], 0.0
         for j in range(len(row)):
-            total += row[j] * weights[j]
+            total += row[j] * own[j]
         sums[i] = total
     sums += intercept
     return sums
+
+
+@compiled()
+def _add_effects(
+    codes: Codes, rows: Indices, weights: Floats, means: Floats, lookups: Indices, sums: Floats
+) -> None:
+    """Add the weight of each row's level. One that training never saw gets the average."""
+    for category in range(len(lookups)):
+        place, start, size = lookups[category]
+        average = np.nan
+        for i in range(len(rows)):
+            code = codes[rows[i], place]
+            if code < 0 and np.isnan(average):
+                average = (weights[start : start + size] * means[start : start + size]).sum()
+            sums[i] += average if code < 0 else weights[start + code]
