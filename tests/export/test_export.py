@@ -146,14 +146,15 @@ def test_units_beyond_float32(run, unit):
 
 
 @RUNNERS
-@pytest.mark.parametrize("features", [["shop"], ["shop", "x"]])
+@pytest.mark.parametrize("features", [["shop"], ["shop", "x"], ["day", "shop"]])
 def test_thousands_of_levels(run, features):
     x, y = np.random.default_rng(0).normal(size=(2, 10_000)).tolist()
     data = {"shop": with_gaps([f"é{row % 5000}" for row in range(10_000)], 97), "x": x, "y": y}
+    data["day"] = [f"d{row % 333}" for row in range(10_000)]
     model = fitted(data, features=features, algorithm="ridge", alpha=1, cv=0)
     assert model.predictor.blueprint.layout.absorbed
     assert_agrees(run, model, data)
-    assert np.isnan(run(model, {"shop": ["a", "é1x", "ü"], "x": [0, 0, 0]})).all()
+    assert np.isnan(run(model, {"shop": ["a", "é1x", "ü"], "x": [0] * 3, "day": ["d1"] * 3})).all()
 
 
 @RUNNERS

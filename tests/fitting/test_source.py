@@ -15,9 +15,11 @@ from leastwise.algorithms.registry import FitOptions
 from leastwise.data import cluster
 from leastwise.data.context import RunContext
 from leastwise.errors import Invalid, Unavailable
+from leastwise.fitting import levels
 from leastwise.fitting.fit import fit
 from leastwise.model.evaluate import evaluate
 from leastwise.model.options import EvaluateOptions
+from leastwise.solvers import crossing
 from leastwise.tables.array_tables import table_from_arrays
 from tests.in_process import slopes
 from tests.service import Service, expect, refusal, until
@@ -95,6 +97,21 @@ def test_a_source_gives_the_same_model_as_an_upload(frame, root, options, patter
     assert model.sample.rows == wanted.sample.rows
     for name, term in (wanted.inference.coefficients if wanted.inference else {}).items():
         assert model.inference.coefficients[name].std_error == pytest.approx(term.std_error)
+
+
+def test_several_absorbed_categories_from_a_source(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_WORK", 0)
+    monkeypatch.setattr(crossing, "_FEW_CHUNKS", 3)  # so that equal cells are added up
+    frame = frame.drop("gappy").with_columns(day=pl.format("d{}", pl.row_index() % 120))
+    for number, part in enumerate(frame.iter_slices(N_ROWS // N_FILES)):
+        part.write_parquet(tmp_path / f"{number:02}.parquet")
+    model = streamed(tmp_path, options={"weights": "w"})
+    monkeypatch.undo()
+    wanted = fit(uploaded(frame), FitOptions(target="y", weights="w"), RunContext())
+    assert [own.predictor.blueprint.layout.n_absorbed for own in (model, wanted)] == [2, 1]
+    assert model.coefficients == pytest.approx(wanted.coefficients, rel=1e-7)
+    assert dict(model.metrics.cv) == pytest.approx(dict(wanted.metrics.cv))
+    assert model.inference.df_residual == wanted.inference.df_residual
 
 
 def test_evaluating_a_source(frame, root):

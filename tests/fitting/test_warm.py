@@ -28,6 +28,10 @@ for data, y, weights in tables:
         prediction(model, data, interval=0.5, unseen="average")
         evaluate(model, data, y, unseen="average")
 fit(X, correlated(0, 20)[1], algorithm="lasso")
+data, y = mixed(0, 3000, 700)
+data |= {name: np.roll(data["town"], step) for step, name in enumerate(["shop", "day"], 1)}
+for options in ({}, {"algorithm": "ridge", "alpha": 1}):
+    prediction(fit(data, y, cv=2, **options), data, interval=0.5, explain=True)
 print(sorted(signatures() - warm))
 """
 

@@ -36,13 +36,13 @@ _FITS: list[dict[str, Any]] = [
 
 def warm_up_prediction() -> None:
     """A column of each kind and their product, so that every term block's kernel is reached."""
-    one, three = np.ones(1), np.ones(3)
-    level = Column(name="x1", type="category")
+    one, four = np.ones(1), np.ones(4)
+    levels = [Column(name=name, type="category") for name in ("x1", "x2")]
     layout = Layout(
         target=_TARGET,
         numbers=[Column(name="x0", type="number")],
-        categories=[Category(column=level, levels=["1"], rare=[], has_gaps=False)],
-        order=["x0", "x1"],
+        categories=[Category(column=own, levels=["1"], rare=[], has_gaps=False) for own in levels],
+        order=["x0", "x1", "x2"],
         logged=[],
         degree=1,
         interactions=[("x0", "x1")],
@@ -51,13 +51,13 @@ def warm_up_prediction() -> None:
     vectors = dict.fromkeys(("centres", "factors", "means", "lows", "highs"), one)
     predictor = Predictor(
         blueprint=Blueprint(layout=layout, imputed=[True], **vectors),
-        term_means=three,
-        term_sds=three,
-        function=Linear(intercept=0, weights=three),
+        term_means=four,
+        term_sds=four,
+        function=Linear(intercept=0, weights=four),
         link=IdentityLink(),
         loss=SquaredLoss(),
     )
-    table = ListTable({"x0": [None], "x1": ["1"]})  # one short, plain row needs no polars
+    table = ListTable({"x0": [None], "x1": ["1"], "x2": ["1"]})  # one short, plain row needs no polars
     inputs = read_inputs(predictor.blueprint, table, average_unseen=False)
     responses = predictor.respond(inputs.numbers, inputs.codes)
     ErrorSums.of(one, responses, one, one > 0, predictor.loss)
@@ -74,11 +74,14 @@ def warm_up() -> None:
     from leastwise.features.rows import Rows, Schema
     from leastwise.fitting.fit import fit_rows
     from leastwise.fitting.scan import Scanned
+    from leastwise.solvers.summary import summarise
 
     warm_up_prediction()
     kernel_matrix(Kernel("rbf", 1.0), np.ones((1, 1)), tiled(np.ones((1, 1))))
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
+    strata = np.column_stack([index % 2, 2 + index % 3]).astype(np.int32)
+    summarise(X, y, np.ones(count), strata, (2, 3), factored=False).scatter()
     parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)
     rows = Rows(X, codes, y, y, np.ones(count), index, index, parts, parts)
     dataset = InMemory(RowCounts(count, Counter(), [], index[:0]), rows)
