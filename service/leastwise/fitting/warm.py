@@ -57,7 +57,9 @@ def warm_up_prediction() -> None:
         link=IdentityLink(),
         loss=SquaredLoss(),
     )
-    table = ListTable({"x0": [None], "x1": ["1"], "x2": ["1"]})  # one short, plain row needs no polars
+    table = ListTable(
+        {"x0": [None], "x1": ["1"], "x2": ["1"]}
+    )  # one short, plain row needs no polars
     inputs = read_inputs(predictor.blueprint, table, average_unseen=False)
     responses = predictor.respond(inputs.numbers, inputs.codes)
     ErrorSums.of(one, responses, one, one > 0, predictor.loss)
