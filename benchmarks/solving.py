@@ -126,7 +126,8 @@ def _solved(problem: Problem, solve: Callable[[Summary], LinearFits]) -> Fit:
     X, y = problem.X, problem.y
     weights, strata = np.ones(len(y)), np.zeros((len(y), 1), np.int32)
     seconds, fits = best_of(
-        lambda: solve(summarise(X, y, weights, strata, (1,), factored=False)), problem.setting.budget
+        lambda: solve(summarise(X, y, weights, strata, (1,), factored=False)),
+        problem.setting.budget,
     )
     return Fit(seconds, fits.intercepts[0], fits.slopes[0])
 

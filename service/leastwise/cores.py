@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from leastwise import cgroups
 
@@ -57,7 +57,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
             future.cancel()
 
 
-class unlocked_property(cached_property[Result]):
+class _UnlockedProperty(cached_property[Result]):
     """`cached_property` as Python 3.12 has it, for what threads compute side by side.
 
     In 3.11, all the instances of a class share one lock, so the folds would take turns.
@@ -67,6 +67,12 @@ class unlocked_property(cached_property[Result]):
         if instance is None:
             return self
         return instance.__dict__.setdefault(self.attrname, self.func(instance))
+
+
+if TYPE_CHECKING:
+    unlocked_property = cached_property
+else:
+    unlocked_property = _UnlockedProperty
 
 
 @cache

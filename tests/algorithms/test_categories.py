@@ -148,6 +148,8 @@ def test_absorbing_several_categories_changes_no_model(options, request):
     shares = [{own.column: own.share for own in m.importance} for m in (absorbed, dense)]
     assert shares[0] == pytest.approx(shares[1], abs=0.04)
     if not options:
+        for name, test in dense.inference.columns.items():
+            assert dict(absorbed.inference.columns[name]) == pytest.approx(dict(test))
         for test in ("breusch_pagan", "reset"):
             wanted = dict(getattr(dense.diagnostics, test))
             assert dict(getattr(absorbed.diagnostics, test)) == pytest.approx(wanted)
@@ -166,13 +168,17 @@ def test_a_penalty_is_tuned_as_it_is_on_dummies(algorithm, shape, request):
     assert_allclose(predict(same, data), predict(dense, data), atol=1e-3)
 
 
-@pytest.mark.parametrize("covariance", ["hc3", "newey_west"])
+@pytest.mark.parametrize("covariance", ["HC3", "HAC", "cluster"])
 def test_robust_errors_beside_several_absorbed_categories(absorbing, covariance):
     """Leverage is approximate, except in a balanced panel such as this."""
     data, y, _ = table(lambda _, n: np.divmod(np.arange(n), 15), n=600)
-    model = fit(data, y, covariance=covariance)
-    lags = {"cov_type": "HAC", "cov_kwds": {"maxlags": model.params.get("lags")}}
-    wanted = on_dummies(data, y, 1).fit(**{"cov_type": "HC3"} if covariance == "hc3" else lags)
+    options, theirs = {
+        "HC3": ({"covariance": "hc3"}, {}),
+        "HAC": ({"covariance": "newey_west"}, {"maxlags": 5}),
+        "cluster": ({"cluster": "c0"}, {"groups": np.arange(600) // 15}),
+    }[covariance]
+    model = fit(data, y, features=list(data), **options)
+    wanted = on_dummies(data, y, 1).fit(cov_type=covariance, cov_kwds=theirs)
     assert model.inference.coefficients["a"].std_error == pytest.approx(wanted.bse["a"])
 
 

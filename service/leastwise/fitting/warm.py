@@ -76,6 +76,7 @@ def warm_up() -> None:
     from leastwise.features.rows import Rows, Schema
     from leastwise.fitting.fit import fit_rows
     from leastwise.fitting.scan import Scanned
+    from leastwise.solvers.least_squares import solve_least_squares
     from leastwise.solvers.summary import summarise
 
     warm_up_prediction()
@@ -83,7 +84,8 @@ def warm_up() -> None:
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
     strata = np.column_stack([index % 2, 2 + index % 3]).astype(np.int32)
-    summarise(X, y, np.ones(count), strata, (2, 3), factored=False).scatter()
+    twins = X.take([0, 0], axis=1)  # so that one is aliased
+    solve_least_squares(summarise(twins, y, np.ones(count), strata, (2, 3), factored=False))
     parts, codes = np.zeros(count, np.int32), np.zeros((count, 0), np.int32)
     rows = Rows(X, codes, y, y, np.ones(count), index, index, parts, parts)
     dataset = InMemory(RowCounts(count, Counter(), [], index[:0]), rows)
