@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve demo test test-browser typescript lint format openapi bench constraints
+.PHONY: serve demo test test-lowest test-browser typescript lint format openapi bench constraints
 
 serve: .venv/.has-service
 	$(BIN)/leastwise serve $(ARGS)
@@ -12,6 +12,14 @@ demo: .venv/.has-service
 test: .venv/.has-test
 	$(BIN)/leastwise compile
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# In an environment of its own, with each dependency at its lower bound in pyproject.toml.
+test-lowest:
+	$(PYTHON) -m venv .venv/lowest
+	grep -oE '"[][a-z0-9-]+>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv/lowest/pins
+	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest/pins --editable '.[test]'
+	export NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/kernels OPENBLAS_NUM_THREADS=1 \
+	&& .venv/lowest/bin/leastwise compile && .venv/lowest/bin/pytest $(ARGS)
 
 test-browser: .venv/.has-test .venv/.has-browser
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
