@@ -117,7 +117,7 @@ def test_what_swells_is_stopped_at_the_limit(small, model, case):
     content, media_type = make(), "application/octet-stream"
     with bounded_growth(small):
         reply = small.send("/predict", content, media_type, model_id=model, format=format, keep="g")
-    assert refusal(reply, 422 if reply.status_code == 422 else 413)
+    assert refusal(reply, 413)
     assert small.predict(model, data={"g": ["a"]}) == pytest.approx([1.5])
 
 

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from leastwise.api import metrics, tasks
-from leastwise.api.predictions import Answer, Call
+from leastwise.api.predictions import Answer, Call, OpenCall
 from leastwise.api.state import ServerState, state_of
 from leastwise.errors import TooLarge
 from leastwise.model.model import Model
@@ -32,11 +32,15 @@ async def _answer_if_small(state: ServerState, call: Call) -> Answer | None:
     if not call.upload.is_small:
         return None
     try:
-        opened = call.open(state.small_decoder)
+        opened = state.stall_guard.run(call.open, state.small_decoder)
         model = await state.model(opened.options.model_id)
-        table = opened.table(model)
+        return state.stall_guard.run(_answer_if_few_rows, opened, model)
     except TooLarge:
         return None
+
+
+def _answer_if_few_rows(opened: OpenCall, model: Model) -> Answer | None:
+    table = opened.table(model)
     is_small = _is_small_work(model, table.n_rows, opened.options)
     return opened.answer(model, table) if is_small else None
 

@@ -15,6 +15,7 @@ from leastwise.api.access_log import AccessLog
 from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.upload import Kind, SmallDecoder, Upload
 from leastwise.api.guard import Role
+from leastwise.api.stall_guard import StallGuard
 from leastwise.cores import single_threaded_blas
 from leastwise.errors import TooLarge
 from leastwise.fitting.warm import warm_up_prediction
@@ -44,6 +45,7 @@ class ServerState:
         self._is_warm = asyncio.Event()
         self._jobs: set[asyncio.Task[None]] = set()
         limits = Limits(settings.max_cells, settings.max_body_bytes)
+        self.stall_guard = StallGuard()
         self.small_decoder = SmallDecoder(self.store.disk, limits)
 
     @property
@@ -61,7 +63,7 @@ class ServerState:
         """Refuse bad options before their work is queued, where they are cheap to reach."""
         if upload.is_small:
             with suppress(TooLarge):
-                return self.small_decoder.open(upload, kind).options
+                return self.stall_guard.run(self.small_decoder.open, upload, kind).options
         return None if upload.may_hold_options else read_options(kind, upload.query_pairs, {})
 
     def run_job(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -73,7 +75,8 @@ class ServerState:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         background = [asyncio.create_task(self._start()), asyncio.create_task(self._keep_tidy())]
-        yield
+        with self.stall_guard.watching():
+            yield
         if self._jobs:
             await asyncio.wait(self._jobs, timeout=self.settings.drain_seconds)
         unfinished = [*background, *self._jobs]

@@ -50,7 +50,7 @@ def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> Fram
 def with_newlines(content: bytes) -> bytes:
     """Mend the line ends of old Macs, and the doubled ones of Python's `csv` on Windows."""
     if b"\r" in (head := content[: 1 << 16]) and _LONE_RETURN.search(head):
-        return re.sub(rb"\r+\n|\r", b"\n", content)
+        return re.sub(rb"(?<!\r)\r++\n", b"\n", content).replace(b"\r", b"\n")
     return content
 
 
