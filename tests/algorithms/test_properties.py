@@ -26,6 +26,8 @@ ALGORITHMS = {
     "linear svr": ({"algorithm": "svr", "kernel": "linear"}, 1e-3),
     "poly svr": ({"algorithm": "svr", "kernel": "poly", "kernel_degree": 2}, 0.02),
     "quantile": ({"algorithm": "quantile", "quantile": 0.6}, 1e-5),
+    "gam": ({"algorithm": "gam"}, 1e-2),
+    "gam with a remainder": ({"algorithm": "gam", "remainder": True}, 0.05),
     "auto": ({"algorithm": "auto"}, 1e-4),
 }
 every_algorithm = pytest.mark.parametrize(

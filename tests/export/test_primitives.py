@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from leastwise.export.onnx import to_onnx
 from leastwise.export.sql import to_sql
-from leastwise.features.expressions import Input, Interpolate, Operation
+from leastwise.features.expressions import Input, Operation, interpolate
 from leastwise.model.predictor import Predictor
 from tests.in_process import fit
 
@@ -36,5 +36,5 @@ def test_floor(monkeypatch):
 @pytest.mark.parametrize("count", [1, 2, 9, 400])
 def test_interpolate(count, monkeypatch):
     knots, heights = np.linspace(-8, 8, count), np.random.default_rng(0).normal(size=count)
-    for values in in_each_engine(Interpolate(Input("x"), knots, heights), monkeypatch):
+    for values in in_each_engine(interpolate(Input("x"), knots, heights), monkeypatch):
         assert_allclose(values, np.interp(X, knots, heights), atol=1e-12)

@@ -1,6 +1,7 @@
 """What an algorithm must declare, and what it may. Nothing outside its file asks for its name."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, cast
@@ -200,6 +201,14 @@ class Candidate:
     alpha_search: AlphaSearch | None = None
     leaderboard: list[Contender] | None = None
     notices: list[Notice] = field(default_factory=list)
+    simpler: list["Candidate"] = field(default_factory=list)  # that came with it at no cost
+    # Stands in for `solve`, where the final fit can go on from a fold's.
+    finish: Callable[[Algorithm, Progress], Solution] | None = None
+
+    def solve(self, progress: Progress) -> Solution:
+        if self.finish:
+            return self.finish(self.algorithm, progress)
+        return self.algorithm.solve(self.training, progress)
 
     @cached_property
     def score(self) -> Score:

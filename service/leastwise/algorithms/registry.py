@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 from leastwise.algorithms.algorithm import Approach
 from leastwise.algorithms.auto import Auto
 from leastwise.algorithms.elastic_net import ElasticNet
+from leastwise.algorithms.gam import GeneralisedAdditive
 from leastwise.algorithms.gd import GradientDescent
 from leastwise.algorithms.huber import Huber
 from leastwise.algorithms.lasso import Lasso
@@ -27,6 +28,7 @@ _LISTED: list[type[Approach]] = [
     Huber,
     SupportVectors,
     Quantile,
+    GeneralisedAdditive,
     Auto,
 ]
 APPROACHES = {approach.key: approach for approach in _LISTED}

@@ -13,15 +13,17 @@ from leastwise import __version__
 from leastwise.errors import Invalid
 from leastwise.export.graph import ML_DOMAIN, Graph, Value, doubles, strings
 from leastwise.export.levels import spellings
-from leastwise.export.onnx_kernels import kernel_sums
+from leastwise.export.onnx_kernels import kernel_sums, laplace_sums
 from leastwise.features.category import Category
 from leastwise.features.expressions import (
     Expression,
     Input,
-    Interpolate,
     KernelSum,
+    LaplaceSum,
+    Lookup,
     Operation,
     Select,
+    Side,
 )
 from leastwise.model.model import Model
 from leastwise.model.predictor import Predictor
@@ -80,6 +82,7 @@ class _Renderer:
         self.graph = graph
         self.codes = {category.column.name: _codes(graph, category) for category in categories}
         self.render = cache(self._render)
+        self._locate = cache(self._slot_and_share)
 
     def _render(self, expression: Expression) -> Value:
         graph, render = self.graph, self.render
@@ -97,23 +100,62 @@ class _Renderer:
                 nearest = graph("Round", render(operand))
                 too_high = graph("Greater", nearest, render(operand))
                 return graph("Sub", nearest, graph("Cast", too_high, to=TensorProto.DOUBLE))
+            case Operation("mod", operands):
+                return graph("Mod", *map(render, operands), fmod=1)
             case Operation(name, operands):
                 return graph(name.title(), *map(render, operands))
             case Select():
                 return self._select(expression)
-            case Interpolate():
-                return self._interpolate(expression)
+            case Lookup():
+                return self._lookup(expression)
+            case LaplaceSum(point):
+                return laplace_sums(graph, expression, list(map(render, point)), self.zeros)
             case KernelSum():
                 terms = [render(term) for term in expression.terms]
                 return kernel_sums(graph, expression, terms, self.zeros)
         return graph.constant(float(expression))
 
-    def _interpolate(self, curve: Interpolate) -> Value:
-        graph, x = self.graph, self.render(curve.x)
-        reached = graph("Cast", graph("GreaterOrEqual", x, curve.knots[None]), to=TensorProto.INT32)
-        piece = graph("ReduceSum", reached, [1])
-        start, value, slope = (graph("Gather", column, piece) for column in curve.pieces.T)
-        return graph("Sum", value, graph("Mul", graph("Sub", x, start), slope))
+    def _lookup(self, lookup: Lookup) -> Value:
+        graph, values = self.graph, lookup.values
+        table = graph.constant(np.pad(values, (0, 1)).ravel())  # so that every slot has a next
+        strides = np.cumprod([1, *(size + 1 for size in values.shape[:0:-1])])[::-1]
+        located = list(map(self._locate, lookup.sides))
+        starts = (graph("Mul", slot, n) for (slot, _), n in zip(located, strides, strict=True))
+        start = reduce(partial(graph, "Add"), starts)
+
+        def blended(side: int, offset: int) -> Value:
+            if side == len(located):
+                return graph("Gather", table, graph("Add", start, offset))
+            near, share = blended(side + 1, offset), located[side][1]
+            if share is None:
+                return near
+            rise = graph("Sub", blended(side + 1, offset + strides[side]), near)
+            return graph("Add", near, graph("Mul", share, rise))
+
+        return blended(0, 0)
+
+    def _slot_and_share(self, side: Side) -> tuple[Value, Value | None]:
+        """Each row lies that share of the way from its slot to the next."""
+        graph, knots, x = self.graph, side.knots, self.render(side.x)
+        count = partial(graph, "Cast", to=TensorProto.INT64)
+        if side.discrete:
+            slots = np.zeros(int(knots[-1]) + 2, np.int64)
+            slots[knots.astype(np.int64)] = np.arange(1, len(knots) + 1)
+            whole = graph("Where", graph("IsNaN", x), 0.0, x)
+            slot, share = (
+                graph("Gather", slots, graph("Clip", count(whole), 0, len(slots) - 1)),
+                None,
+            )
+        else:
+            x = graph("Clip", x, knots[0], knots[-1])
+            slot = graph("ReduceSum", count(graph("GreaterOrEqual", x, knots[None])), [1])
+            starts, widths = np.append(0, knots), np.concatenate([[1], np.diff(knots), [1]])
+            past = graph("Sub", x, graph("Gather", starts, slot))
+            share = graph("Div", past, graph("Gather", widths, slot))
+        if side.cell is None:
+            return slot, share
+        is_gap = graph("IsNaN", self.render(side.cell))
+        return graph("Where", is_gap, 0, slot), share and graph("Where", is_gap, 0.0, share)
 
     def _select(self, select: Select) -> Value:
         graph, codes, options = self.graph, self.codes[select.category.column.name], select.options

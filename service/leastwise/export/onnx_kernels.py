@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.export.graph import Graph, Value, doubles
-from leastwise.features.expressions import KernelSum
+from leastwise.features.expressions import KernelSum, LaplaceSum
 
 _TILE = 128
 # Up to this gamma × ‖vector‖², expanding ‖a − b‖² into a matrix product loses at most 3 digits.
@@ -24,12 +24,7 @@ def kernel_sums(graph: Graph, function: KernelSum, terms: list[Value], zeros: Va
     rows = _coordinates(graph, function, graph("Concat", *terms, axis=1))
 
     def summed(kernels: Kernels, vectors: Floats, tile: int = _TILE) -> Value:
-        body = graph.inner()
-        total, some, duals = body.new_name(), body.new_name(), body.new_name()
-        grown = body("Add", total, body("MatMul", kernels(body, some), duals))
-        step = body.finish([doubles(total), doubles(some), doubles(duals)], doubles(grown))
-        tiles = _tiled(vectors, tile).transpose(0, 2, 1), _tiled(function.dual[:, None], tile)
-        return graph("Scan", zeros, *tiles, body=step, num_scan_inputs=2)
+        return _summed(graph, kernels, vectors, function.dual, zeros, tile)
 
     def polynomial(body: Graph, some: Value) -> Value:
         bases = body("Sum", body("MatMul", rows, some), float(kernel.coef0))
@@ -53,6 +48,28 @@ def kernel_sums(graph: Graph, function: KernelSum, terms: list[Value], zeros: Va
     left = graph("Pad", left, [0, 0, 0, 1], 1.0)
     right = kernel.gamma * np.column_stack([2 * vectors, -np.ones(len(vectors)), -squares])
     return summed(lambda body, some: body("Exp", body("MatMul", left, some)), right)
+
+
+def laplace_sums(graph: Graph, function: LaplaceSum, point: list[Value], zeros: Value) -> Value:
+    def kernels(body: Graph, some: Value) -> Value:
+        distances = []
+        for place, (x, cap) in enumerate(zip(point, function.caps, strict=True)):
+            apart = body("Abs", body("Sub", x, body("Gather", some, [place])))
+            distances.append(body("Min", apart, cap))
+        return body("Exp", body("Neg", body("Sum", *distances)))
+
+    return _summed(graph, kernels, function.landmarks, function.coefficients, zeros, _TILE)
+
+
+def _summed(
+    graph: Graph, kernels: Kernels, vectors: Floats, factors: Floats, zeros: Value, tile: int
+) -> Value:
+    body = graph.inner()
+    total, some, own = body.new_name(), body.new_name(), body.new_name()
+    grown = body("Add", total, body("MatMul", kernels(body, some), own))
+    step = body.finish([doubles(total), doubles(some), doubles(own)], doubles(grown))
+    tiles = _tiled(vectors, tile).transpose(0, 2, 1), _tiled(factors[:, None], tile)
+    return graph("Scan", zeros, *tiles, body=step, num_scan_inputs=2)
 
 
 def _coordinates(graph: Graph, basis: KernelSum, chosen: Value) -> Value:

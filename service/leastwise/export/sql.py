@@ -1,8 +1,12 @@
 """A model as one SQL expression, in the dialect that SQLite and DuckDB share."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
+
+from leastwise.arrays import Floats
 from leastwise.errors import Invalid, quote, quote_all
 from leastwise.export.levels import spellings
 from leastwise.features.blueprint import Blueprint
@@ -10,10 +14,12 @@ from leastwise.features.category import Category
 from leastwise.features.expressions import (
     Expression,
     Input,
-    Interpolate,
     KernelSum,
+    LaplaceSum,
+    Lookup,
     Operation,
     Select,
+    Side,
 )
 from leastwise.model.predictor import Predictor
 
@@ -21,10 +27,10 @@ Item = TypeVar("Item")
 
 # SQLite refuses an expression that is 1,000 deep, as a long chain is, or has 30 nested brackets.
 _FAN_OUT = 64
-_PIECES_A_CASE = 8
+_PIECES_A_CASE = 32
 # Against a cast, SQLite reads text as a number if it can, and otherwise ranks it above them all.
 _IS_FINITE = "BETWEEN CAST(-1e308 AS DOUBLE) AND CAST(1e308 AS DOUBLE)"
-_FUNCTIONS = {"log": "LN", "exp": "EXP", "floor": "FLOOR", "fill": "COALESCE"}
+_FUNCTIONS = {"log": "LN", "fill": "COALESCE"}  # the others have their own names
 
 
 def to_sql(predictor: Predictor) -> str:
@@ -48,14 +54,23 @@ def _render(expression: Expression) -> str:
             return f"({_chain('+', list(map(_render, operands)))})"
         case Operation("multiply", operands):
             return f"({' * '.join(map(_render, operands))})"
+        case Operation("clip", (value, float(low), float(high))):
+            return _clipped(_render(value), low, high)
         case Operation(name, operands):
-            return f"{_FUNCTIONS[name]}({', '.join(map(_render, operands))})"
+            return f"{_FUNCTIONS.get(name, name.upper())}({', '.join(map(_render, operands))})"
         case Select(category, options):  # with no ELSE, so an unseen level makes the sum NULL
             entries = [_render(options.get(code, 0.0)) for code in range(category.size)]
             cases = [(text, entries[code]) for text, code in _spellings(category)]
             return _search(_label(category), cases)
-        case Interpolate(x):
-            return _piecewise(_render(x), expression.pieces.tolist())
+        case Lookup(sides, values):
+            # A level's code is a long expression, and the first side's is written only once.
+            order = sorted(range(len(sides)), key=lambda place: not sides[place].discrete)
+            return _lookup([sides[place] for place in order], values.transpose(order))
+        case LaplaceSum():
+            raise Invalid(
+                "SQL can't hold a remainder, which compares each row with thousands of others. "
+                "Use format=onnx, or fit algorithm=gam without `remainder`."
+            )
         case KernelSum():
             raise Invalid(
                 "SQL is for linear models, and this one has a non-linear kernel. Use format=onnx."
@@ -85,11 +100,38 @@ def _search(label: str, cases: Sequence[tuple[str, str]]) -> str:
     return f"CASE {branches} END"
 
 
-def _piecewise(x: str, pieces: list[list[float]]) -> str:
-    """A tree over (start, value, slope), so that a row meets few of them."""
+def _clipped(value: str, low: float, high: float) -> str:
+    """A subquery names the value. GREATEST would hide a NULL, and SQLite lacks it."""
+    limits = [(sign, _number(at)) for sign, at in (("<", low), (">", high)) if math.isfinite(at)]
+    branches = " ".join(f"WHEN v {sign} {at} THEN {at}" for sign, at in limits)
+    return f"(SELECT CASE {branches} ELSE v END FROM (SELECT {value} AS v) AS unclipped)"
+
+
+def _lookup(sides: list[Side], values: Floats) -> str:
+    if not sides or not values.any():
+        return _number(values.flat[0])
+    (side, *others), knots = sides, sides[0].knots.tolist()
+    x, elsewhere = _render(side.x), _lookup(others, values[0])
+    if side.discrete:
+        cases = zip(knots, values[1:], strict=True)
+        branches = " ".join(f"WHEN {knot:.0f} THEN {_lookup(others, own)}" for knot, own in cases)
+        # Only a date's parts have gaps. A level that is NULL is unseen, and must stay NULL.
+        rest = f"ELSE {elsewhere}" if side.cell else f"WHEN 0 THEN {elsewhere}"
+        return f"CASE {x} {branches} {rest} END"
+    pieces = [(-math.inf, _lookup(others, values[1]))]
+    for knot, width, own, later in zip(knots, np.diff(knots), values[1:], values[2:], strict=False):
+        slope = _lookup(others, (later - own) / width)
+        pieces.append((knot, f"{_lookup(others, own)} + ({x} - {_number(knot)}) * {slope}"))
+    curve = _piecewise(x, [*pieces, (knots[-1], _lookup(others, values[-1]))])
+    if side.cell is None:
+        return curve
+    return f"CASE WHEN {_render(side.cell)} IS NULL THEN {elsewhere} ELSE {curve} END"
+
+
+def _piecewise(x: str, pieces: list[tuple[float, str]]) -> str:
+    """A tree over (start, value), so that a row meets few of them."""
     if len(pieces) == 1:
-        start, value, slope = map(_number, pieces[0])
-        return f"{value} + ({x} - {start}) * {slope}" if pieces[0][2] else value
+        return pieces[0][1]
     size = -(-len(pieces) // _PIECES_A_CASE)
     *runs, last = (pieces[start : start + size] for start in range(0, len(pieces), size))
     branches = " ".join(

@@ -13,7 +13,7 @@ from leastwise.arrays import Floats
 from leastwise.features.category import Category
 from leastwise.solvers.kernels import Kernel
 
-Expression: TypeAlias = "float | Input | Operation | Select | Interpolate | KernelSum"
+Expression: TypeAlias = "float | Input | Operation | Select | Lookup | KernelSum | LaplaceSum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,13 @@ class Input:
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """`fill` is its first operand or, where that is a gap, its second."""
+    """`fill` is its first operand or, where that is a gap, its second.
 
-    name: Literal["add", "multiply", "log", "exp", "floor", "fill"]
+    `clip` holds its first between two constants, which may be infinite. `mod` is for whole numbers
+    that are not negative.
+    """
+
+    name: Literal["add", "multiply", "log", "exp", "pow", "floor", "mod", "clip", "fill"]
     operands: tuple[Expression, ...]
 
 
@@ -40,19 +44,33 @@ class Select:
 
 
 @dataclass(frozen=True, eq=False)
-class Interpolate:
-    """Straight lines through (knot, value), and level beyond the outer knots, as `np.interp`."""
+class Side:
+    """One dimension of a `Lookup`. Slot 0 is for a gap in `cell`, and each knot has the next.
+
+    Between knots, values lie on a straight line, and beyond them they stay level. If the side is
+    `discrete`, x and the knots are whole numbers, and any x but a knot takes slot 0.
+    """
 
     x: Expression
     knots: Floats  # strictly rising
-    values: Floats
+    discrete: bool = False
+    cell: Input | None = None
 
-    @property
-    def pieces(self) -> Floats:
-        """Rows (start, value, slope). Piece i holds where x has reached exactly i knots."""
-        slopes = np.append(np.diff(self.values) / np.diff(self.knots), 0)
-        first = [self.knots[0], self.values[0], 0]
-        return np.vstack([first, np.column_stack([self.knots, self.values, slopes])])
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    sides: tuple[Side, ...]
+    values: Floats  # a dimension for each side, by slot
+
+
+@dataclass(frozen=True, eq=False)
+class LaplaceSum:
+    """Σ coefficient × exp(−Σⱼ min(|pointⱼ − landmarkⱼ|, capⱼ))."""
+
+    point: list[Expression]
+    landmarks: Floats
+    caps: Floats
+    coefficients: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +84,11 @@ class KernelSum:
     shift: Floats
     vectors: Floats
     dual: Floats
+
+
+def interpolate(x: Expression, knots: Floats, values: Floats) -> Lookup:
+    """As `np.interp`."""
+    return Lookup((Side(x, knots),), np.append(0, values))
 
 
 def total(operands: Iterable[Expression]) -> Expression:

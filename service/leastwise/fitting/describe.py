@@ -13,6 +13,8 @@ from leastwise.fitting.plan import Plan
 from leastwise.fitting.profile import make_profile
 from leastwise.fitting.score import Scores
 from leastwise.fitting.solve import Solved
+from leastwise.model.effects import Effect, describe_effects
+from leastwise.model.functions.additive import Additive
 from leastwise.model.model import (
     Importance,
     Model,
@@ -63,6 +65,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         intercept=solved.intercept,
         coefficients=solved.coefficients,
         importance=importance,
+        effects=_effects(solution.predictor),
         solver=solution.report,
         warnings=notices.abridged(_warnings(plan, candidate, solved, sums.sample, inference)),
         tuning=_tuning(candidate, solved),
@@ -76,6 +79,12 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         sample=diagnosis.report_sample() if algorithm.diagnostics else None,
         profile=make_profile(plan, solution.predictor.blueprint.layout, sums.sample),
     )
+
+
+def _effects(predictor: Predictor) -> list[Effect] | None:
+    if isinstance(predictor.function, Additive):
+        return describe_effects(predictor.function, predictor.blueprint)
+    return None
 
 
 def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> list[Importance]:

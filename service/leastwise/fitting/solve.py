@@ -55,7 +55,7 @@ class Solved:
 
 def solve(candidate: Candidate, progress: Progress) -> Solved:
     algorithm, training = candidate.algorithm, candidate.training
-    solution, terms = algorithm.solve(training, progress), RawTerms(training)
+    solution, terms = candidate.solve(progress), RawTerms(training)
     function, refined = solution.predictor.function, None
     if not isinstance(function, Linear):
         return Solved(solution, terms, None)

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from leastwise.features.blueprint import Blueprint
+from leastwise.features.calendar import part_of
 from leastwise.features.category import Category
 from leastwise.features.layout import Layout
 from leastwise.model.functions.linear import Linear
 from leastwise.model.inputs import read_inputs
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
+from leastwise.solvers.additive.grids import Axis, Grid, Grids
+from leastwise.solvers.laplace import LaplaceFit
 from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.metrics import ErrorSums
@@ -31,6 +34,7 @@ _FITS: list[dict[str, Any]] = [
     {"algorithm": "lasso", "alpha": 0.1, "cv": 0},
     {"algorithm": "svr"},
     {"algorithm": "svr", "kernel": "linear"},
+    {"algorithm": "gam", "remainder": True, "cv": 0},
 ]
 
 
@@ -67,6 +71,9 @@ def warm_up_prediction() -> None:
         one[None], np.zeros((1, 1), np.int32)
     )
     kernel_sums(Kernel("rbf", 1.0), np.ones((1, 1)), np.ones((1, 1)), one)
+    Grids([Grid((Axis(0, one),), np.ones(2))]).total(one[None])
+    LaplaceFit(one[None], one, one, 0.0)(one[None])
+    part_of(one, "weekday")
 
 
 def warm_up() -> None:

@@ -12,6 +12,7 @@ from leastwise.errors import Invalid, Notice, Unreadable, quote
 from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, optional, require
 from leastwise.model.forecast import Forecast
+from leastwise.model.effects import Effect
 from leastwise.model.migrations import FORMAT_VERSION, migrated
 from leastwise.model.origin import Origin
 from leastwise.model.predictor import Predictor
@@ -109,11 +110,14 @@ class ModelDescription(ModelSummary):
     data: Origin | None = Field(None, description="What it was fitted on. Null if unknown.")
     intercept: float | None
     coefficients: dict[str, float] | None = Field(
-        description="In the columns' own units. Null for a non-linear kernel."
+        description="In the columns' own units. Null for gam, and for a non-linear kernel."
     )
     importance: list[Importance] | None = Field(
         description="Each feature's share of the variation in the predictions, the largest first. "
         "Null in a model that an earlier release fitted."
+    )
+    effects: list[Effect] | None = Field(
+        None, description="gam: each curve and pair, the strongest first."
     )
     solver: SolverReport
     warnings: list[Notice]

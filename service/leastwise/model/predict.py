@@ -88,4 +88,6 @@ def _explain(predictor: Predictor, inputs: Inputs) -> tuple[float, dict[str, Flo
     function = predictor.function
     baseline = function.baseline(predictor.term_means)
     columns = predictor.by_blocks(function.contributions, inputs.numbers, inputs.codes).T.copy()
-    return baseline, dict(zip(predictor.blueprint.layout.order, columns, strict=True))
+    return baseline, dict(
+        zip(function.contributors(predictor.blueprint.layout), columns, strict=True)
+    )

@@ -14,13 +14,14 @@ from leastwise.features.expanded import Expanded
 from leastwise.features.expressions import Expression
 from leastwise.features.unseen import without_absent_levels
 from leastwise.fields import Stored, Vector, require
+from leastwise.model.functions.additive import Additive
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.functions.linear import Linear
 from leastwise.solvers.summary import block_rows
 from leastwise.stats.links import Link
 from leastwise.stats.losses import Loss
 
-AnyFunction = Annotated[Linear | KernelExpansion, Field(discriminator="kind")]
+AnyFunction = Annotated[Linear | KernelExpansion | Additive, Field(discriminator="kind")]
 
 
 class Predictor(Stored):

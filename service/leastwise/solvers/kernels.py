@@ -170,7 +170,7 @@ def _evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, ou
             scratch[lane] = total
     if is_rbf:
         for lane in range(len(out)):
-            out[lane] = _exp(-gamma * scratch[lane])
+            out[lane] = exp_of_negative(-gamma * scratch[lane])
         return
     for lane in range(len(out)):
         scratch[lane], out[lane] = gamma * scratch[lane] + coef0, 1.0
@@ -182,7 +182,7 @@ def _evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, ou
 
 
 @compiled(fastmath={"contract"}, forceinline=True)
-def _exp(x: float) -> float:
+def exp_of_negative(x: float) -> float:
     """eˣ for x ≤ 0, to two units in the last place, as 2ᵏ eʳ. Unlike libm's, it vectorises."""
     k = np.rint(max(x, _EXP_FLOOR) * (1 / _LN2_HIGH))
     r = x - k * _LN2_HIGH - k * _LN2_LOW

@@ -32,9 +32,12 @@ class Function(Stored):
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
         """The responses of the `chosen` rows. None may depend on the rows that came with it."""
 
+    def contributors(self, layout: Layout) -> list[str]:
+        return layout.order
+
     @abstractmethod
     def contributions(self, rows: Expanded) -> Floats:
-        """(rows, features): what each adds to `baseline`, in the order of `Layout.order`."""
+        """(rows, contributors): what each adds to `baseline`."""
 
     @abstractmethod
     def baseline(self, term_means: Floats) -> float:

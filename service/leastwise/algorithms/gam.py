@@ -1,0 +1,143 @@
+"""A generalised additive model: a curve for each column, and a surface for pairs that matter."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from leastwise.algorithms.algorithm import Algorithm, Candidate
+from leastwise.arrays import Progress
+from leastwise.data.context import stretch
+from leastwise.data.options import option
+from leastwise.features.layout import Layout
+from leastwise.model.functions.additive import Additive
+from leastwise.model.model import SolverReport
+from leastwise.model.predictor import Predictor
+from leastwise.solvers.additive.fit import MOST_TERMS
+from leastwise.solvers.laplace import ROWS_ALL_LANDMARKS
+from leastwise.stats.advice import Advice, advise
+from leastwise.training.additive import AdditiveTrainer, sample_rows
+from leastwise.training.folds import Fold, fit_folds
+from leastwise.training.solution import Solution
+from leastwise.training.training import Training
+
+# With no `cv`, folds are fitted only until so many rows have been held out. Errors that are close
+# in time are alike, so it takes more of those to say as much.
+_ENOUGH_HELD_OUT, _ENOUGH_IN_TIME = 1000, 10_000
+
+
+class GeneralisedAdditive(Algorithm):
+    key = "gam"
+    title = "Curves and pairs"
+
+    pairs: Annotated[int, Field(ge=0, le=200)] | Literal["auto"] = option(
+        "auto", "the most pairs of columns to look for; 0 for none. Default: auto."
+    )
+    remainder: bool = option(
+        False, "add a kernel fit of what the curves and pairs leave. Default: false."
+    )
+
+    @property
+    def needs_rows(self) -> bool:
+        return False
+
+    @property
+    def can_absorb(self) -> bool:
+        return True
+
+    @property
+    def is_penalised(self) -> bool:
+        return True
+
+    @property
+    def is_linear(self) -> bool:
+        return False
+
+    def faults(self) -> dict[str, bool]:
+        unused = {
+            "degree": self.degree not in (None, 1),
+            "pca": self.pca is not None,
+            "fit_intercept": not self.fit_intercept,
+            "standardize": not self.standardize,
+        }
+        why = "gam finds each column's curve and scale itself, and has an intercept"
+        return super().faults() | {
+            f"{why}; leave `{name}` out": is_ for name, is_ in unused.items()
+        }
+
+    def working_cells(self, layout: Layout, n_rows: int) -> int:
+        n_rows = min(n_rows, sample_rows(len(layout.order)))
+        kernels = min(n_rows, ROWS_ALL_LANDMARKS) ** 2 * self.remainder
+        return 8 * min(n_rows, MOST_TERMS) ** 2 + 2 * kernels + 8 * n_rows * len(layout.order)
+
+    def advice_on_overfit(self, degree: int) -> list[Advice]:
+        if self.remainder:
+            return [advise("remainder=false", remainder=False)]
+        return [advise("pairs=0", pairs=0)] * (self.pairs != 0)
+
+    def advice_on_curves(self) -> list[Advice]:
+        if self.pairs != "auto":
+            return [advise("pairs=auto", pairs="auto")]
+        return [advise("remainder=true", remainder=True)] * (not self.remainder)
+
+    def solve(self, training: Training, progress: Progress) -> Solution:
+        learning, finishing = self._stages(progress)
+        return self._solution(self._trainer(training, learning), training, finishing)
+
+    def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
+        """Each fold finds its own scale, pairs and penalties, so its held-out rows are unseen."""
+        in_time = training.rows.split.strategy == "time"
+        if self.cv is None:
+            folds = _latest(folds, _ENOUGH_IN_TIME if in_time else _ENOUGH_HELD_OUT)
+        if len(folds) != 1 or in_time:
+            candidate = Candidate(
+                self, training, folds, fit_folds(folds, self.solve, True, progress)
+            )
+        else:  # the one fold has most of the rows, so the final fit can go on from it
+            (fold,), (learning, finishing) = folds, self._stages(progress)
+            trainer = self._trainer(fold.training, learning)
+            predictor = self._solution(trainer, fold.training, finishing).predictor
+            finish = partial(_finish, trainer, training, fold)
+            candidate = Candidate(self, training, folds, [predictor], finish=finish)
+        return replace(candidate, simpler=[_without_remainder(candidate)] if self.remainder else [])
+
+    def _stages(self, progress: Progress) -> tuple[Progress, Progress]:
+        border = 0.5 if self.remainder else 1
+        return stretch(progress, 0, border), stretch(progress, border, 1)
+
+    def _trainer(self, training: Training, progress: Progress) -> AdditiveTrainer:
+        return AdditiveTrainer(training, None if self.pairs == "auto" else self.pairs, progress)
+
+    def _solution(
+        self, trainer: AdditiveTrainer, training: Training, progress: Progress
+    ) -> Solution:
+        function = trainer.function(trainer.remainder(progress) if self.remainder else None)
+        return Solution(training.predictor(function), SolverReport(), {"scale": function.scale})
+
+
+def _latest(folds: list[Fold], wanted: int) -> list[Fold]:
+    """As few of the last folds as hold out the `wanted` number of rows."""
+    first = len(folds)
+    while first and sum(fold.held_out_summary.count for fold in folds[first:]) < wanted:
+        first -= 1
+    return folds[first:]
+
+
+def _finish(
+    trainer: AdditiveTrainer, whole: Training, fold: Fold, gam: Algorithm, progress: Progress
+) -> Solution:
+    assert isinstance(gam, GeneralisedAdditive)
+    learning, finishing = gam._stages(progress)
+    trainer.take_in(whole, fold.held_out, learning)
+    return gam._solution(trainer, whole, finishing)
+
+
+def _without_remainder(candidate: Candidate) -> Candidate:
+    def stripped(fold: Fold, predictor: Predictor) -> Predictor:
+        assert isinstance(predictor.function, Additive)
+        return fold.training.predictor(predictor.function.model_copy(update={"remainder": None}))
+
+    predictors = list(map(stripped, candidate.folds, candidate.fold_predictors))
+    algorithm = candidate.algorithm.changed(remainder=False)
+    return replace(candidate, algorithm=algorithm, fold_predictors=predictors)

@@ -1,0 +1,338 @@
+"""Learns an additive model: curves, then the target's scale, then pairs, a few at a time.
+
+Each round sums the products of the terms that are likely to matter, learns the prior variances from
+those sums alone, and then looks in the residuals for what to add. The rounds run on a sample that
+fits in memory. If there are more rows, `Fit.extend` streams them through the last design.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import combinations
+from typing import Any, Protocol
+
+import numpy as np
+
+from leastwise.arrays import Floats, Progress, no_progress
+from leastwise.cores import in_parallel
+from leastwise.solvers.additive.bases import Basis, learn_basis
+from leastwise.solvers.additive.design import Design, Effect, Products
+from leastwise.solvers.additive.grids import Grid, Grids
+from leastwise.solvers.additive.pairs import convincing, score_pairs
+from leastwise.solvers.additive.posterior import Evidence, Posterior
+from leastwise.solvers.additive.prior import Prior
+from leastwise.solvers.additive.sample import Kind, Sample
+from leastwise.solvers.additive.scales import Scale, Tangent
+from leastwise.solvers.additive.wide import LevelSums, WideEffect
+
+BLOCK_ROWS = 8192  # for a pass over the rows
+MOST_TERMS = 1300
+
+_ROUNDS = 3
+_PAIRS_A_ROUND = 12
+_PAIRED_COLUMNS = 20  # only the strongest are tried in pairs
+_WIDE = 500  # levels, past which a category is fitted apart
+_FIRST_VARIANCES = np.array([1, 0.3, 0.05, 0.02])  # by shape, shared among the columns
+_NUMBERS, _LEVELS, _HOLIDAYS, _PAIRS = range(4)  # families, whose effects tend to be alike
+# In log likelihood: an effect is weak below this, plus the logarithm of how many were tried. By
+# luck a curve gains about the second, and the weak ones must beat their luck by the third, √each.
+_WEAK, _LUCK, _MARGIN = 1.5, 0.3, 0.5
+_ROWS_FOR_SCALE = 4096
+_STREAMED_WORK = 6e11  # rows × terms², past which a long table gets fewer terms
+
+
+class Pass(Protocol):
+    def __call__(self, work: Callable[[Sample], Any], /) -> Any:
+        """The sum of `work` over blocks of at most BLOCK_ROWS rows."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    kinds: Sequence[Kind]  # by column
+    n_levels: Sequence[int]  # by column, and 0 for a number
+    most_pairs: int | None = None  # to look for
+    forced_pairs: Sequence[tuple[int, int]] = ()
+    choose_scale: bool = True
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Turns rows into a least-squares problem, given the model so far. It holds no rows."""
+
+    scale: Scale
+    mean_weight: float
+    constant: float
+    effects: Grids  # the wide categories' included
+    wide: Grids
+    tangent: Tangent | None
+
+    def __call__(self, rows: Sample) -> tuple[Sample, Floats]:
+        """The rows with their weights for this step, and the response."""
+        weights = rows.weights / self.mean_weight
+        if self.tangent is None:
+            return rows.reweighted(weights), self.scale.apply(rows.target)
+        response, weights = self.tangent.problem(self.sums(rows), rows.target, weights)
+        return rows.reweighted(weights), response
+
+    def sums(self, rows: Sample) -> Floats:
+        return self.constant + self.effects.total(rows.columns)
+
+    def products(self, design: Design, rows: Sample) -> Products:
+        rows, response = self(rows)
+        return design.products(rows, (response - self.wide.total(rows.columns))[None])
+
+    def level_sums(self, wide: WideEffect, rows: Sample) -> LevelSums:
+        rows, response = self(rows)
+        return LevelSums.of(wide.grid.axes[0], rows, response - self.sums(rows))
+
+
+class Fit:
+    """The state of the learning. In standard units, the model is `constant` plus the `grids`."""
+
+    def __init__(self, sample: Sample, settings: Settings, progress: Progress = no_progress):
+        self.mean_weight = float(sample.weights.mean())
+        self.sample, self.settings = sample, settings
+        self._blocks = sample.blocks(BLOCK_ROWS)
+        self._sides: dict[int, Basis | None] = {}
+        self._pairs: dict[frozenset[int], Effect] = {}
+        self.prior, self.noise, self.tangent = Prior(), 0.3, None
+        self.wide = [WideEffect.empty(c, n) for c, n in enumerate(settings.n_levels) if n > _WIDE]
+        self._start_curves()
+        self._fit_curves()
+        for round_ in range(1, _ROUNDS + 1):
+            progress(round_**2 / (_ROUNDS + 1) ** 2)
+            found = self._look_at_residuals(is_first=round_ == 1)
+            is_last = round_ == _ROUNDS or not (found or (round_ == 1 and self._iterates))
+            share = 1 if is_last else 0.3 + 0.2 * round_
+            self._refit(self._over_sample, len(sample), int(share * self._most_terms))
+            if is_last:
+                break
+        self._drop_flukes()
+
+    @property
+    def grids(self) -> list[Grid]:
+        return [*self._fitted, *(wide.grid for wide in self.wide)]
+
+    @property
+    def problem(self) -> Problem:
+        wide = Grids([wide.grid for wide in self.wide])
+        model = self.constant, Grids(self.grids), wide
+        return Problem(self.scale, self.mean_weight, *model, self.tangent)
+
+    @property
+    def variances(self) -> Floats:
+        """Of each of the `grids`, over the sample."""
+        rows = self.sample.thinned(_ROWS_FOR_SCALE)
+        values = Grids(self.grids).each(rows.columns)
+        values -= np.average(values, axis=0, weights=rows.weights)
+        return np.asarray(np.average(values**2, axis=0, weights=rows.weights))
+
+    def is_forced(self, grid: Grid) -> bool:
+        return {axis.column for axis in grid.axes} in map(set, self.settings.forced_pairs)
+
+    def resume(self, sample: Sample) -> None:
+        """One more round, on a larger sample."""
+        self.sample, self._blocks = sample, sample.blocks(BLOCK_ROWS)
+        self._look_at_residuals(is_first=False, most_new=_PAIRS_A_ROUND // 3)
+        self._refit(self._over_sample, len(sample), self._most_terms)
+        self._drop_flukes()
+
+    def extend(self, total: Pass, count: int) -> None:
+        """Fit again to all the `count` rows that the sample was drawn from."""
+        self._fit_wide(total)
+        most = np.clip(np.sqrt(_STREAMED_WORK / count), MOST_TERMS // 2, MOST_TERMS)
+        self._refit(total, count, int(most))
+        self._drop_flukes()
+
+    def absorb(self, more: Pass, total: Pass) -> None:
+        """After `extend`: take in `more` rows, without reading the others' terms again."""
+        self._tune(self.products + more(self._step), 0)
+        self._drop_flukes()
+        self._fit_wide(total)
+
+    def left_out(self) -> tuple[Sample, Floats, Floats]:
+        """The weighted sample, its response, and the sum that each row would get if left out."""
+        problem = self.problem
+        rows, response = problem(self.sample)
+        leverages = self.posterior.leverages(self.design, rows)
+        of_levels = rows.weights * Grids([w.uncertainty for w in self.wide]).total(rows.columns)
+        kept = (1 - leverages) * np.maximum(1 - of_levels, 0.05)
+        return rows, response, response - (response - problem.sums(rows)) / kept
+
+    @property
+    def _most_terms(self) -> int:
+        return min(max(len(self.sample) // 2, 150), MOST_TERMS)
+
+    @property
+    def _iterates(self) -> bool:
+        """Whether another round would change the fit even with the same terms."""
+        return self.scale.name != "identity" or bool(self.wide)
+
+    def _over_sample(self, work: Callable[[Sample], Any]) -> Any:
+        return reduce(operator.add, in_parallel(work, self._blocks))
+
+    def _start_curves(self) -> None:
+        kinds, n_levels = self.settings.kinds, self.settings.n_levels
+        knots = min(max(len(self.sample) // 10, 8), 64)
+        learned = [
+            learn_basis(self.sample, column, kind, n_levels[column] or knots, n_levels[column])
+            for column, kind in enumerate(kinds)
+            if n_levels[column] <= _WIDE
+        ]
+        self.curves = bases = [basis for basis in learned if basis]
+
+        def family(basis: Basis) -> int:
+            if kinds[basis.axis.column] == "holiday":
+                return _HOLIDAYS
+            return _LEVELS if basis.axis.discrete and len(basis.spectra) > 1 else _NUMBERS
+
+        self.prior.add(
+            [Effect((basis,)) for basis in bases],
+            [family(basis) for basis in bases],
+            [_FIRST_VARIANCES / len(bases) for _ in bases],
+            [np.maximum(b.mass @ b.squares, 1 / len(self.sample)) for b in bases],
+        )
+
+    def _fit_curves(self) -> None:
+        """Fit every scale at once, and keep the one with the least leave-one-out error."""
+        sample = self.sample
+        scales = Scale.candidates(sample.target, sample.weights)
+        scales = scales if self.settings.choose_scale else scales[:1]
+        self.design = self.prior.choose(len(sample), self.noise, int(0.6 * self._most_terms))
+
+        def on_every_scale(rows: Sample) -> Products:
+            responses = np.array([scale.apply(rows.target) for scale in scales])
+            return self.design.products(rows.reweighted(rows.weights / self.mean_weight), responses)
+
+        products = self._over_sample(on_every_scale)
+        self._tune(products, 3)
+        best = self._best_scale(scales) if len(scales) > 1 else 0
+        self.scale = scales[best]
+        if best:
+            own = slice(best, best + 1)
+            self._tune(
+                replace(products, moments=products.moments[own], squares=products.squares[own]), 1
+            )
+        self._fit_wide(self._over_sample)
+
+    def _best_scale(self, scales: list[Scale]) -> int:
+        rows = self.sample.thinned(_ROWS_FOR_SCALE)
+        rows = rows.reweighted(rows.weights / self.mean_weight)
+        kept, errors = 1 - self.posterior.leverages(self.design, rows), []
+        for scale, coefficients in zip(scales, self.posterior.coefficients, strict=True):
+            sums = coefficients[0] + Grids(self.prior.grids(coefficients[1:])).total(rows.columns)
+            response = scale.apply(rows.target)
+            left_out = response - (response - sums) / kept
+            errors.append(scale.error_undone(left_out, rows.target, rows.weights))
+        errors[0] *= 0.997  # the target's own units are the easiest to read
+        return int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
+
+    def _refit(self, total: Pass, count: int, most_terms: int) -> None:
+        if self.scale.name != "identity":
+            sample, sums = self.sample, self.problem.sums(self.sample)
+            weights = sample.weights / self.mean_weight
+            self.tangent = Tangent.at(self.scale, sums, sample.target, weights)
+        self.design = self.prior.choose(count, self.noise, most_terms)
+        self._step = partial(self.problem.products, self.design)
+        self._tune(total(self._step), 2)
+        self._fit_wide(total)
+
+    def _tune(self, products: Products, updates: int) -> None:
+        prior, self.products = self.prior, products
+        for left in range(updates, -1, -1):
+            variances = prior.term_variances[prior.chosen]
+            self.posterior = Posterior.solve(products, variances, self.noise)
+            self.noise = self.posterior.noise
+            prior.note(prior.chosen, self.posterior.evidence)
+            if left:
+                prior.update()
+        self._adopt(self.posterior.coefficients[0])
+
+    def _adopt(self, coefficients: Floats) -> None:
+        self.constant, self._fitted = float(coefficients[0]), self.prior.grids(coefficients[1:])
+
+    def _drop_flukes(self) -> None:
+        """Drop the weak effects if, all together, they explain no more than chance would.
+
+        Of many effects, some look real by luck, and pairs were picked for looking so. But many weak
+        effects, or twins that each stand in for the other, may add up to much.
+        """
+        prior, n_curves = self.prior, len(self.curves)
+        is_pair = np.arange(len(prior.effects)) >= n_curves
+        n_tried = np.where(is_pair, len(self._pairs), n_curves)
+        is_weak = prior.gains() < np.log(n_tried) + _WEAK
+        is_weak &= np.array([not self.is_forced(grid) for grid in self._fitted], np.bool_)
+        if not (is_dropped := is_weak[prior.owners]).any():
+            return
+        by_luck = np.where(is_pair, 1 + np.log(n_tried) / 2, _LUCK)[is_weak].sum()
+        variances = np.where(is_dropped, 0, prior.term_variances[prior.chosen])
+        without = Posterior.solve(self.products, variances, self.noise)
+        if self.posterior.likelihood - without.likelihood < by_luck + _MARGIN * np.sqrt(
+            is_weak.sum()
+        ):
+            self.posterior = without
+            self._adopt(without.coefficients[0] * np.append(True, ~is_dropped))
+
+    def _fit_wide(self, total: Pass) -> None:
+        for place, wide in enumerate(self.wide):
+            self.wide[place] = wide.refitted(total(partial(self.problem.level_sums, wide)))
+
+    def _look_at_residuals(self, is_first: bool, most_new: int = _PAIRS_A_ROUND) -> bool:
+        """Weigh the terms that were left out, and add pairs. Says whether any was added."""
+        prior, problem = self.prior, self.problem
+        rows, response = problem(self.sample)
+        residuals = response - problem.sums(rows)
+        if prior.effects:
+            pulls = rows.weights * residuals / self.noise
+            pull = np.concatenate([effect.products(rows, pulls) for effect in prior.effects])
+            if self.tangent or not is_first:
+                sizes = [e.products(rows, rows.weights, squared=True) for e in prior.effects]
+                prior.sizes = np.concatenate(sizes) / len(rows)
+            precision = prior.sizes * max(len(rows) - self.posterior.freedom, 1) / self.noise
+            idle = np.delete(np.arange(len(pull)), prior.chosen)
+            prior.note(idle, Evidence(precision[idle], pull[idle]))
+
+        score = partial(score_pairs, sample=rows, residuals=residuals, noise=self.noise)
+        forced = self._as_effects(self.settings.forced_pairs)
+        found, taken = score(forced) if is_first else [], {*forced, *prior.effects}
+        room = most_new
+        if (most := self.settings.most_pairs) is not None:
+            searched = len(taken) - len(self.curves) - len(forced)
+            room = min(most - searched, max(room, -(-most // _ROUNDS)))
+        if room > 0:
+            pairs = self._as_effects(list(combinations(self._strongest_columns(), 2)))
+            found += convincing(score([pair for pair in pairs if pair not in taken]), room)
+        first = len(prior.sizes)
+        prior.add(
+            [pair.effect for pair in found],
+            [_PAIRS] * len(found),
+            [pair.variances for pair in found],
+            [p.effect.products(rows, rows.weights, squared=True) / len(rows) for p in found],
+        )
+        if found:
+            evidence = map(np.concatenate, zip(*(pair.evidence for pair in found), strict=True))
+            prior.note(np.arange(first, len(prior.sizes)), Evidence(*evidence))
+        prior.update()
+        return bool(found)
+
+    def _strongest_columns(self) -> list[int]:
+        strengths = {
+            basis.axis.column: basis.mass @ grid.values**2
+            for basis, grid in zip(self.curves, self._fitted, strict=False)
+            if self.settings.kinds[basis.axis.column] != "holiday"
+        }
+        strengths |= {w.grid.axes[0].column: w.grid.values.var() for w in self.wide}
+        return sorted(strengths, key=strengths.__getitem__, reverse=True)[:_PAIRED_COLUMNS]
+
+    def _as_effects(self, pairs: Sequence[tuple[int, int]]) -> list[Effect]:
+        """A pair's sides have fewer knots than curves. A column that does not vary has no side."""
+        knots = min(max(int(np.sqrt(len(self.sample)) / 3), 6), 24)
+        for column in {column for pair in pairs for column in pair} - set(self._sides):
+            kind = self.settings.kinds[column]
+            self._sides[column] = learn_basis(self.sample, column, kind, knots, for_pairs=True)
+        for pair in pairs:
+            first, second = (self._sides[column] for column in sorted(pair))
+            if first and second:
+                self._pairs.setdefault(frozenset(pair), Effect((first, second)))
+        return [self._pairs[key] for key in map(frozenset, pairs) if key in self._pairs]

@@ -1,0 +1,189 @@
+"""Functions of one or two columns, held as values at knots and joined by straight lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.arrays import Codes, Floats, Indices, Mask, compiled, read_only
+
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The places, called slots, at which a function of one column has a value.
+
+    Slot 0 is for a gap, and each knot has the next. A number beyond the knots counts as the
+    nearest. The knots of a discrete axis are codes of levels, and any other code takes slot 0.
+    """
+
+    column: int
+    knots: Floats  # rising, and at least one
+    discrete: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) + 1
+
+    def locate(self, columns: Floats) -> "Cells":
+        """Where each row of columns (n, p) falls."""
+        cells = Cells(np.empty(len(columns), np.int32), np.empty(len(columns)))
+        _locate(read_only(columns), self.column, read_only(self.knots), self.discrete, *cells)
+        return cells
+
+
+class Cells(NamedTuple):
+    """Each row lies `share` of the way from the slot `low` to the next."""
+
+    low: Codes
+    share: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    axes: tuple[Axis, ...]  # one for a curve, two for a pair
+    values: Floats  # a dimension for each axis, by slot
+
+
+class _Packed(NamedTuple):
+    """Grids as flat arrays, so that one compiled call evaluates them all."""
+
+    columns: Indices  # by axis
+    discrete: Mask
+    knot_starts: Indices
+    knots: Floats
+    axes: Indices  # (grids, 2), with -1 for the second of a curve
+    value_starts: Indices
+    values: Floats
+
+
+class Grids:
+    """Many grids, evaluated together. A row's values do not depend on the rows sent with it."""
+
+    def __init__(self, grids: Sequence[Grid]) -> None:
+        self.grids = list(grids)
+
+    def total(self, columns: Floats) -> Floats:
+        """The sum of the grids, (n,), for columns (n, p)."""
+        return self.sums(columns, self._together, 1)[:, 0]
+
+    def each(self, columns: Floats) -> Floats:
+        """(n, grids)."""
+        return self.sums(columns, np.arange(len(self.grids)), len(self.grids))
+
+    def sums(self, columns: Floats, groups: Indices, n_groups: int) -> Floats:
+        """(n, n_groups), where each grid adds to the group that `groups` gives it."""
+        sums = np.zeros((len(columns), n_groups))
+        if self.grids:
+            _add_values(read_only(columns), *self._packed, groups, sums)
+        return sums
+
+    @cached_property
+    def _together(self) -> Indices:
+        return np.zeros(len(self.grids), np.int64)
+
+    @cached_property
+    def _packed(self) -> _Packed:
+        axes = list(dict.fromkeys(axis for grid in self.grids for axis in grid.axes))
+        places = {axis: place for place, axis in enumerate(axes)}
+        return _Packed(
+            np.array([axis.column for axis in axes]),
+            np.array([axis.discrete for axis in axes]),
+            np.cumsum([0, *(len(axis.knots) for axis in axes)]),
+            read_only(np.concatenate([axis.knots for axis in axes])),
+            np.array([[*(places[axis] for axis in grid.axes), -1][:2] for grid in self.grids]),
+            np.cumsum([0, *(grid.values.size for grid in self.grids)]),
+            np.concatenate([grid.values.ravel() for grid in self.grids]),
+        )
+
+
+def histogram(axes: Sequence[Axis], cells: Sequence[Cells], amounts: Floats) -> Floats:
+    """Each row's amount, shared among the slots around it. It is shaped like a grid's values."""
+    sums = np.zeros([axis.size for axis in axes])
+    if len(axes) == 1:
+        _spread_on_line(*cells[0], amounts, sums)
+    else:
+        _spread_on_plane(*cells[0], *cells[1], amounts, sums)
+    return sums
+
+
+@compiled()
+def _locate(
+    columns: Floats, column: int, knots: Floats, discrete: bool, low: Codes, share: Floats
+) -> None:
+    last = len(knots) - 1
+    for row in range(len(low)):
+        x = columns[row, column]
+        at, span = 0, last + 1
+        while span > 1:  # bisection with no branch to mispredict
+            half = span >> 1
+            at += half * (knots[np.uint64(at + half)] <= x)
+            span -= half
+        if x != x or (discrete and knots[at] != x):
+            low[row], share[row] = 0, 0.0
+        elif discrete or at == last or x < knots[0]:
+            low[row], share[row] = at, 1.0
+        else:
+            low[row], share[row] = at + 1, (x - knots[at]) / (knots[at + 1] - knots[at])
+
+
+@compiled()
+def _add_values(
+    rows: Floats,
+    columns: Indices,
+    discrete: Mask,
+    knot_starts: Indices,
+    knots: Floats,
+    axes: Indices,
+    value_starts: Indices,
+    values: Floats,
+    groups: Indices,
+    sums: Floats,
+) -> None:
+    shape = len(columns), min(len(rows), _ROWS_AT_ONCE)
+    low, share = np.empty(shape, np.int32), np.empty(shape)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        block, out = rows[start : start + _ROWS_AT_ONCE], sums[start : start + _ROWS_AT_ONCE]
+        n = len(block)
+        for a in range(len(columns)):
+            own = knots[knot_starts[a] : knot_starts[a + 1]]
+            _locate(block, columns[a], own, discrete[a], low[a, :n], share[a, :n])
+        for grid in range(len(axes)):
+            a, b, group = axes[grid, 0], axes[grid, 1], groups[grid]
+            v = values[value_starts[grid] :]
+            if b < 0:
+                for row in range(n):
+                    at, f = low[a, row], share[a, row]
+                    out[row, group] += (1 - f) * v[at] + f * v[at + 1]
+                continue
+            width = knot_starts[b + 1] - knot_starts[b] + 1
+            for row in range(n):
+                at, f, g = low[a, row] * width + low[b, row], share[a, row], share[b, row]
+                near = (1 - g) * v[at] + g * v[at + 1]
+                far = (1 - g) * v[at + width] + g * v[at + width + 1]
+                out[row, group] += (1 - f) * near + f * far
+
+
+@compiled()
+def _spread_on_line(low: Codes, share: Floats, amounts: Floats, sums: Floats) -> None:
+    for row in range(len(amounts)):
+        far = amounts[row] * share[row]
+        sums[low[row]] += amounts[row] - far
+        sums[low[row] + 1] += far
+
+
+@compiled(fastmath={"contract"})
+def _spread_on_plane(
+    low: Codes, share: Floats, low2: Codes, share2: Floats, amounts: Floats, sums: Floats
+) -> None:
+    for row in range(len(amounts)):
+        i, j, one = np.uint32(low[row]), np.uint32(low2[row]), np.uint32(1)
+        far, g = amounts[row] * share[row], share2[row]
+        near = amounts[row] - far
+        sums[i, j] += near - near * g
+        sums[i, j + one] += near * g
+        sums[i + one, j] += far - far * g
+        sums[i + one, j + one] += far * g
