@@ -87,7 +87,7 @@ def test_effects_that_multiply_get_a_log_scale_and_predict_means():
     model = fit(X, rng.gamma(8, means / 8), algorithm="gam", cv=0)
     assert model.params["scale"] == "log"
     assert predict(model, X).mean() == pytest.approx(means.mean(), rel=0.03)
-    assert error(model, X, means) < 0.25
+    assert error(model, X, means) < means.std() / 8
     assert predict(model, np.full((1, 4), -50)) >= 0
 
 

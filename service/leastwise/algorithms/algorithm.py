@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise.algorithms.options import GeneralOptions
 from leastwise.arrays import Floats, Progress
+from leastwise.data.splits import USUAL_FOLDS
 from leastwise.errors import Notice
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
@@ -56,6 +57,10 @@ class Approach(GeneralOptions):
     def for_rows(self, n_rows: int) -> Self:
         """With those defaults filled in that depend on how long the table is."""
         return self
+
+    def folds_to_fit(self, n_rows: int, n_features: int, in_time: bool) -> int:
+        """How many of the usual folds are run, where `cv` is not given."""
+        return 1 if self.is_costly(n_rows, n_features) and not self.tunes else USUAL_FOLDS
 
     def is_costly(self, n_rows: int, n_features: int) -> bool:
         """Whether five folds would be a noticeable wait. If so, it gets one by default."""

@@ -1,5 +1,6 @@
 """A generalised additive model: a curve for each column, and a surface for pairs that matter."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
@@ -10,6 +11,7 @@ from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.arrays import Progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
+from leastwise.data.splits import USUAL_FOLDS
 from leastwise.features.layout import Layout
 from leastwise.model.functions.additive import Additive
 from leastwise.model.model import SolverReport
@@ -54,6 +56,11 @@ class GeneralisedAdditive(Algorithm):
     def is_linear(self) -> bool:
         return False
 
+    def folds_to_fit(self, n_rows: int, n_features: int, in_time: bool) -> int:
+        # Folds in time share the later half of the rows.
+        wanted = 2 * _ENOUGH_IN_TIME if in_time else _ENOUGH_HELD_OUT
+        return math.ceil(USUAL_FOLDS * wanted / n_rows)
+
     def faults(self) -> dict[str, bool]:
         unused = {
             "degree": self.degree not in (None, 1),
@@ -87,10 +94,7 @@ class GeneralisedAdditive(Algorithm):
 
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
         """Each fold finds its own scale, pairs and penalties, so its held-out rows are unseen."""
-        in_time = training.rows.split.strategy == "time"
-        if self.cv is None:
-            folds = _latest(folds, _ENOUGH_IN_TIME if in_time else _ENOUGH_HELD_OUT)
-        if len(folds) != 1 or in_time:
+        if len(folds) != 1 or training.rows.split.strategy == "time":
             candidate = Candidate(
                 self, training, folds, fit_folds(folds, self.solve, True, progress)
             )
@@ -114,14 +118,6 @@ class GeneralisedAdditive(Algorithm):
     ) -> Solution:
         function = trainer.function(trainer.remainder(progress) if self.remainder else None)
         return Solution(training.predictor(function), SolverReport(), {"scale": function.scale})
-
-
-def _latest(folds: list[Fold], wanted: int) -> list[Fold]:
-    """As few of the last folds as hold out the `wanted` number of rows."""
-    first = len(folds)
-    while first and sum(fold.held_out_summary.count for fold in folds[first:]) < wanted:
-        first -= 1
-    return folds[first:]
 
 
 def _finish(

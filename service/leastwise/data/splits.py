@@ -5,6 +5,7 @@ date. It never depends on how the rows are cut into blocks.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from heapq import heapreplace
 from typing import Self
@@ -20,7 +21,7 @@ from leastwise.features.rows import HELD_OUT, Rows
 
 Parts = tuple[int, ...]
 
-_USUAL_FOLDS = 5
+USUAL_FOLDS = 5
 _ROWS_FOR_USUAL_FOLDS = 10
 
 
@@ -48,7 +49,7 @@ class Split:
     n_folds: int
     group_parts: Codes | None = None
     timeline: DateBorders | None = None  # set if the fit is a forecast
-    last_fold_only: bool = False  # so that a costly fit takes at most twice as long
+    most_fitted: int | None = None  # a costly fit runs only so many folds, the last ones
 
     @classmethod
     def plan(
@@ -57,9 +58,12 @@ class Split:
         counts: RowCounts,
         *,
         needs_folds: bool,
-        is_costly: bool,
+        folds_to_fit: Callable[[bool], int],
     ) -> Self:
-        """Without `cv`, a fit gets the usual folds, unless it has few rows and nothing to tune."""
+        """Without `cv`, a fit gets the usual folds, unless it has few rows and nothing to tune.
+
+        `folds_to_fit` is told whether they go by time.
+        """
         n_rows, group_sizes = counts.n_rows, counts.group_sizes
         timeline = ordering(counts.timelines)
         strategy = options.cv_strategy or ("time" if timeline else "shuffle")
@@ -78,7 +82,7 @@ class Split:
         n_folds = options.cv
         if n_folds is None:
             enough = n_rows - n_test >= _ROWS_FOR_USUAL_FOLDS and most >= 2
-            n_folds = max(min(_USUAL_FOLDS, most), 2) if needs_folds or enough else 0
+            n_folds = max(min(USUAL_FOLDS, most), 2) if needs_folds or enough else 0
         if n_folds > most:
             available = counted(units, "group" if options.group else "row")
             raise Invalid(
@@ -86,8 +90,8 @@ class Split:
                 "`alpha` and every `auto` option a value."
             )
         parts = _deal_groups(order, held, group_sizes, n_folds) if options.group else None
-        last_only = is_costly and options.cv is None and not needs_folds
-        split = cls(strategy, options.seed, n_rows, n_test, n_folds, parts, None, last_only)
+        fitted = folds_to_fit(strategy == "time") if options.cv is None else None
+        split = cls(strategy, options.seed, n_rows, n_test, n_folds, parts, None, fitted)
         return split._along(timeline) if timeline and strategy == "time" else split
 
     def _along(self, timeline: Timeline) -> Self:
@@ -117,7 +121,7 @@ class Split:
             folds = [(parts[:held], held) for held in parts[1:]]
         else:
             folds = [(parts[:held] + parts[held + 1 :], held) for held in range(self.n_folds)]
-        return folds[-1:] if self.last_fold_only else folds
+        return folds[-self.most_fitted :] if self.most_fitted else folds
 
     def assign(self, rows: Rows) -> Rows:
         n_train = self.n_rows - self.n_test

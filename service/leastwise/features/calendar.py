@@ -92,7 +92,7 @@ def recurring_parts(days: Floats) -> list[Part]:
     span, step = distinct[-1] - distinct[0], np.quantile(np.diff(distinct), 0.25)
     is_daily = step < 5
     shown: dict[Part, bool] = {
-        "hour": np.ptp(part_of(days, "hour")) > 0,
+        "hour": bool(np.ptp(part_of(days, "hour"))),
         "weekday": is_daily and span >= 13,
         "day_of_month": is_daily and span >= 90,
         "season": step < 300 and span >= _OVER_A_YEAR,

@@ -49,7 +49,7 @@ def make_plan(scanned: Scanned, approach: Approach, progress: Progress) -> Plan:
         approach,
         counts,
         needs_folds=approach.tunes,
-        is_costly=approach.is_costly(counts.n_rows, len(schema.features)),
+        folds_to_fit=partial(approach.folds_to_fit, counts.n_rows, len(schema.features)),
     )
     dataset = scanned.dataset.prepared(split.assign)
     labels = counts.levels[: len(schema.categories)]

@@ -15,8 +15,8 @@ from leastwise.features.layout import Layout
 from leastwise.model.functions.linear import Linear
 from leastwise.model.inputs import read_inputs
 from leastwise.model.predictor import Predictor
-from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
 from leastwise.solvers.additive.grids import Axis, Grid, Grids
+from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
 from leastwise.solvers.laplace import LaplaceFit
 from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss

@@ -11,8 +11,8 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError, model_val
 from leastwise.errors import Invalid, Notice, Unreadable, quote
 from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, optional, require
-from leastwise.model.forecast import Forecast
 from leastwise.model.effects import Effect
+from leastwise.model.forecast import Forecast
 from leastwise.model.migrations import FORMAT_VERSION, migrated
 from leastwise.model.origin import Origin
 from leastwise.model.predictor import Predictor

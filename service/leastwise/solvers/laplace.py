@@ -121,23 +121,23 @@ def _learn_scales(
     of the stretches, then of the variances of the signal and of the noise.
     """
     pool = rng.permutation(len(points))[:_POOL]
-    points, weights = points[pool].astype(np.float32), np.maximum(weights[pool], 1e-12)
+    pooled, weights = points[pool].astype(np.float32), np.maximum(weights[pool], 1e-12)
     tamed = np.clip(target[pool] * np.sqrt(weights), -4, 4)
-    target = (tamed / (tamed.std() or 1) / np.sqrt(weights)).astype(np.float32)
+    standard = (tamed / (tamed.std() or 1) / np.sqrt(weights)).astype(np.float32)
     size = min(_NEIGHBOURS, len(pool))
     count = min(_NEIGHBOURHOODS, -(-len(pool) // (2 * size)))
     start = np.append(np.zeros(len(caps)), np.log([0.3, 0.7]))
     firmness = np.append(np.ones(len(caps)), [3, 0])  # of a normal prior around the start
     logs, mean, square = start.copy(), np.zeros(len(start)), np.zeros(len(start))
-    across = np.ascontiguousarray(points.T)
+    across = np.ascontiguousarray(pooled.T)
     for step in range(1, _STEPS + 1):
         stretch, (signal, noise) = np.exp(logs[:-2]).astype(np.float32), np.exp(logs[-2:])
         limits, slope = caps.astype(np.float32) * stretch, np.zeros(len(start))
-        centres = points[rng.integers(len(pool), size=count)] * stretch
+        centres = pooled[rng.integers(len(pool), size=count)] * stretch
         for nearness in _kernel(centres, across * stretch[:, None], limits):
             near = np.argpartition(-nearness, size - 1)[:size]
-            noises = noise / weights[near]
-            slope += _likelihood_slope(points[near] * stretch, limits, target[near], signal, noises)
+            nearby, noises = pooled[near] * stretch, noise / weights[near]
+            slope += _likelihood_slope(nearby, limits, standard[near], signal, noises)
         slope = slope * len(pool) / (size * count) - firmness * (logs - start)
         mean, square = 0.7 * mean + 0.3 * slope, 0.9 * square + 0.1 * slope**2
         move = mean / (1 - 0.7**step) / np.sqrt(square / (1 - 0.9**step) + 1e-9)

@@ -153,7 +153,8 @@ class Additive(Function):
         def lookup(stored: StoredGrid) -> Expression:
             own, values = tuple(sides[place] for place in stored.axes), self._grid(stored).values
             if len(own) == 1 and isinstance(slots := own[0].x, Select):
-                by_code = values[[int(slots.options.get(c, 0)) for c in range(slots.category.size)]]
+                by_code = np.full(slots.category.size, values[0])
+                by_code[list(slots.options)] = values[1:]
                 return Select(slots.category, dict(enumerate(by_code.tolist())))
             return Lookup(own, values)
 

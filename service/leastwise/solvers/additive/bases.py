@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from leastwise.arrays import Floats
+from leastwise.arrays import EPSILON, Floats
 from leastwise.solvers.additive.grids import Axis, histogram
 from leastwise.solvers.additive.sample import Kind, Sample
 
@@ -68,12 +68,13 @@ def learn_basis(
 
 def choose_knots(ordered: Floats, most: int) -> Floats:
     """Every distinct value if they are few, or else quantiles, with more of them in the tails."""
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    differs = np.diff(ordered) > 8 * EPSILON * np.abs(ordered[1:])  # by more than rounding
+    distinct = ordered[np.append(True, differs)]
     if len(distinct) <= most:
         return distinct
 
     def quantiles(values: Floats, shares: Floats) -> Floats:
-        return values[np.rint(shares * (len(values) - 1)).astype(np.int64)]
+        return values.take(np.rint(shares * (len(values) - 1)).astype(np.int64))
 
     if 2 * len(distinct) < len(ordered):  # ties use up quantiles, and hide the rare values
         of_rows = quantiles(ordered, np.linspace(0, 1, most * 3 // 4))

@@ -96,7 +96,8 @@ class Fit:
         self._blocks = sample.blocks(BLOCK_ROWS)
         self._sides: dict[int, Basis | None] = {}
         self._pairs: dict[frozenset[int], Effect] = {}
-        self.prior, self.noise, self.tangent = Prior(), 0.3, None
+        self.prior, self.noise = Prior(), 0.3
+        self.tangent: Tangent | None = None
         self.wide = [WideEffect.empty(c, n) for c, n in enumerate(settings.n_levels) if n > _WIDE]
         self._start_curves()
         self._fit_curves()

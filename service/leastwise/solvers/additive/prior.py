@@ -84,7 +84,7 @@ class Prior:
         precision, pull = (known[self.chosen] for known in self.evidence)
         widening = 1 + variances * precision
         gains = (pull**2 * variances / widening - np.log(widening)) / 2
-        return np.bincount(self.owners, gains, len(self.effects))
+        return np.bincount(self.owners, gains, len(self.effects)).astype(np.float64)
 
     def grids(self, coefficients: Floats) -> list[Grid]:
         """Each effect's values, given the coefficients of the chosen terms."""
