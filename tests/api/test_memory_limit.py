@@ -4,7 +4,7 @@ import asyncio
 import io
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event
 
 import numpy as np
@@ -153,3 +153,26 @@ def test_a_fit_that_is_crowded_out_starts_again_when_there_is_room(small):
         finally:
             other.release()
     assert expect(fit.result(), 201)["n_rows"] == 150_000
+
+
+def test_surplus_separators_do_not_swell_the_server(small, model):
+    content = b"g,h\n" + (b"a,b" + b"," * 900 + b"\n") * 100 + b"a,b\n" * 45_000
+    with bounded_growth(small):
+        assert refusal(small.send("/predict", content, model_id=model), 413)
+
+
+def test_a_large_reply_is_not_held_for_a_slow_client(small, model):
+    codes = np.zeros(1000, np.int8)
+    texts = {"g": "a", "note": "x" * 15_000}
+    table = pa.table({k: pa.DictionaryArray.from_arrays(codes, [v]) for k, v in texts.items()})
+    request = {"content": parquet(table), "params": {"model_id": model, "keep": "note"}}
+    server = psutil.Process(small.process.pid)
+    before = server.memory_info().rss
+    with ExitStack() as stack:
+        streams = (small.http.stream("POST", "/predict", **request) for _ in range(10))
+        replies = [stack.enter_context(stream) for stream in streams]
+        assert server.memory_info().rss - before < 75 * MB
+        assert orjson.loads(replies[0].read())["kept"]["note"] == [texts["note"]] * 1000
+        assert replies[0].headers["content-type"] == "application/json"
+    assert not list(small.data_dir.glob("tmp/reply-*"))
+    until(lambda: not any("reply-" in file.path for file in server.open_files()), 10)

@@ -11,9 +11,16 @@ from leastwise.algorithms.registry import APPROACHES, FitOptions
 from leastwise.api.batches import Batch
 from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.upload import Decoder, Upload, sha256_of
+from leastwise.api.file_replies import spooled_if_large
 from leastwise.api.predictions import Answer, Call, RowTally, file_headers
 from leastwise.api.refusals import Forbidden
-from leastwise.api.replies import InspectedColumn, NewModel, created_reply, present_fields
+from leastwise.api.replies import (
+    InspectedColumn,
+    NewModel,
+    created_reply,
+    json_reply,
+    present_fields,
+)
 from leastwise.errors import Invalid, LeastwiseError, quote
 from leastwise.export import ExportFormat, export
 from leastwise.fitting.fit import fit
@@ -68,7 +75,8 @@ def fingerprint_upload(context: Context, upload: Upload) -> str:
 def answer_call(context: Context, call: Call) -> Answer:
     asked = call.open(_decoder(context))
     model = context.store.load(asked.options.model_id)
-    return asked.answer(model, asked.table(model))
+    answer = asked.answer(model, asked.table(model))
+    return answer._replace(reply=spooled_if_large(answer.reply, context.store.disk))
 
 
 def predict_source(
@@ -89,7 +97,7 @@ def predict_source(
     return file_headers(model, batch.warning_codes), batch.rows
 
 
-def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> bytes:
+def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> Response:
     submission = _decoder(context).open(upload, EvaluateOptions)
     if submission.options.source is not None and not with_source:
         raise Forbidden("Scores would reveal what a `source` holds, so that needs the API key.")
@@ -97,7 +105,7 @@ def evaluate_upload(context: Context, upload: Upload, with_source: bool) -> byte
     table = submission.table(options.target or model.target)
     rival = None if options.against is None else context.store.load(options.against)
     result = evaluate(model, table, options, context.for_run(table), rival)
-    return to_json(present_fields(**dict(result)))
+    return spooled_if_large(json_reply(present_fields(**dict(result))), context.store.disk)
 
 
 def inspect_upload(context: Context, upload: Upload, with_drift: bool) -> bytes:

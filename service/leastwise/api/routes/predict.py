@@ -1,22 +1,18 @@
 """POST /predict."""
 
-from collections.abc import Iterator
-from typing import BinaryIO
-
 from fastapi import APIRouter, Request, Response
-from starlette.responses import StreamingResponse
 
 from leastwise.api import metrics
 from leastwise.api.bodies.receiving import receive
 from leastwise.api.bodies.upload import Upload
 from leastwise.api.dispatch import answer_prediction, while_connected
+from leastwise.api.file_replies import file_reply
 from leastwise.api.predictions import FILE_FORMATS, NamesSource, TableCall, preferred_type
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import Predictions
 from leastwise.api.state import role_of, state_of
 from leastwise.api.tasks import predict_source
 from leastwise.errors import Invalid
-from leastwise.settings import MB
 
 router = APIRouter(tags=["modelling"])
 
@@ -47,13 +43,6 @@ async def _predict_source(request: Request, upload: Upload, accept: str) -> Resp
         # It can take as long as a fit, and would hold up other large predictions.
         work = state.fits.submit(predict_source, upload, FILE_FORMATS[media_type], scratch.path)
         headers, rows = await while_connected(request, work)
-        headers["content-length"] = str(scratch.path.stat().st_size)
-        file = scratch.path.open("rb")  # which outlives its name
+        reply = file_reply(scratch.path, headers, media_type)
     metrics.count_rows(*rows)
-    return StreamingResponse(_chunks_of(file), 200, headers, media_type)
-
-
-def _chunks_of(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(MB):
-            yield chunk
+    return reply

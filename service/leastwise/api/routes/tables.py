@@ -22,7 +22,7 @@ async def evaluate(request: Request) -> Response:
         # A source can take as long as a fit, and would hold up large predictions.
         pool = state.fits if options and options.source else state.chores
         work = pool.submit(evaluate_upload, upload, role_of(request) == "writer")
-        return json_reply(await while_connected(request, work))
+        return await while_connected(request, work)
 
 
 @router.post("/inspect", response_model=Inspection)

@@ -40,7 +40,7 @@ def read_delimited(content: bytes, options: ReadOptions, limits: Limits) -> Fram
     if last := options.line_span[1]:
         content = content[: end_of_lines(content, last)]
     dialect = sniff(content, options)
-    check_width(width := len(dialect.header.names), limits.max_columns)
+    check_width(width := len(dialect.numeric), limits.max_columns)
     if len(content) * width > limits.max_cells:
         lines = count_byte(content, "\n") + (not content.endswith(b"\n")) - dialect.skip_lines
         limits.check_cells(lines * width)
