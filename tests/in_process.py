@@ -76,3 +76,10 @@ def panel(seed, n_firms=40, n_years=8):
     x, noise = rng.normal(size=(2, n_firms, n_years)).cumsum(axis=2).reshape(2, -1)
     data = {"x": x, "firm": np.char.mod("f%03d", firm), "year": np.char.mod("y%d", year)}
     return data, 0.5 * x + rng.normal(size=n_firms)[firm] + year / 4 + noise
+
+
+def standards(seed, concentrations=(1, 2, 5, 10, 50, 100, 500, 1000) * 3):
+    """A calibration whose noise is 4% of the signal, and the weights that say so."""
+    conc = np.array(concentrations, float)
+    noise = 0.04 * np.random.default_rng(seed).normal(size=len(conc))
+    return {"conc": conc}, 0.02 + 0.5 * conc * (1 + noise), conc**-2

@@ -77,7 +77,7 @@ def test_an_interval_that_cannot_be_given_says_what_to_do():
         prediction(fit(X, y, algorithm="huber", cv=0), X, interval=0.9)
     with pytest.raises(Invalid, match="at least 19 held-out rows"):
         prediction(fit(X, y, algorithm="ridge"), X, interval=0.95)
-    with pytest.raises(Invalid, match="unweighted ols"):
+    with pytest.raises(Invalid, match="needs an ols"):
         prediction(fit(X, y, algorithm="ridge"), X, interval=0.5, interval_type="confidence")
 
 

@@ -11,6 +11,7 @@ from leastwise.api import metrics, tasks
 from leastwise.api.predictions import Answer, Call, OpenCall
 from leastwise.api.state import ServerState, state_of
 from leastwise.errors import TooLarge
+from leastwise.model.inverse import EVALUATIONS
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
 
@@ -52,6 +53,8 @@ def _is_small_work(model: Model, n_rows: int, options: PredictOptions) -> bool:
         cost *= cost
     elif options.explain:
         cost *= 50  # each contribution is written out, which costs far more than computing it
+    if options.solve_for:
+        cost = (cost + 50) * EVALUATIONS
     return n_rows * cost <= _SMALL_MULTIPLY_ADDS
 
 

@@ -41,7 +41,7 @@ def backtest(
         days_ahead, errors, is_next, losses = map(np.concatenate, zip(*made, strict=True))
         horizons = days_ahead / (blueprint.highs[place] - blueprint.lows[place])
         if (sound := np.isfinite(errors)).any():
-            sd = exact.residual_sd if exact else None
+            sd = exact.residual_sd if exact and not exact.for_mean_only else None
             widening = Widening.calibrate(horizons[sound], errors[sound], is_next[sound], sd)
         doubt = doubt or _doubt_of_record(*losses[is_next].sum(axis=0))
     return Forecast(column=timeline.column, widening=widening, doubt=doubt)

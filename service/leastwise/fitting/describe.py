@@ -9,6 +9,7 @@ from leastwise.fitting import notices
 from leastwise.fitting.backtest import backtest
 from leastwise.fitting.diagnose import Diagnosis
 from leastwise.fitting.infer import infer
+from leastwise.fitting.intervals import calibrate
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.profile import make_profile
 from leastwise.fitting.score import Scores
@@ -24,11 +25,9 @@ from leastwise.model.model import (
     new_identity,
 )
 from leastwise.model.predictor import Predictor
-from leastwise.stats.inference import Inference, Regression
-from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
-from leastwise.stats.sample import REPORT_ROWS, Scored, sample_size
+from leastwise.stats.inference import Inference
+from leastwise.stats.sample import REPORT_ROWS, Scored
 
-_LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
 _GENERAL_PARAMS = (
     *("pca", "fit_intercept", "standardize", "missing", "max_levels"),
     *("test_size", "group", "seed"),
@@ -42,12 +41,11 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
     importance = _importance(candidate, solution.predictor, sums.sample)
     strongest = [entry.column for entry in importance]
     diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference, strongest)
-    inference = exact_intervals = None
+    inference = None
     cluster = plan.schema.cluster.name if plan.schema.cluster else None
     if has_inference and scores.regression:
         inference = infer(candidate.training, solved, scores.regression, cluster)
-        if not (plan.schema.weights or diagnosis.heteroscedastic):
-            exact_intervals = _exact_intervals(scores.regression)
+    intervals = calibrate(plan, scores, diagnosis)
     return Model(
         **new_identity(),
         name=algorithm.name,
@@ -73,9 +71,10 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         inference=inference,
         diagnostics=diagnosis.diagnostics() if algorithm.diagnostics else None,
         predictor=solution.predictor,
-        exact_intervals=exact_intervals,
-        conformal_intervals=_conformal_intervals(plan, sums.sample),
-        forecast=backtest(candidate, solution.predictor, sums.sample, exact_intervals),
+        exact_intervals=intervals.exact,
+        conformal_intervals=intervals.conformal,
+        weighting=intervals.weighting,
+        forecast=backtest(candidate, solution.predictor, sums.sample, intervals.exact),
         sample=diagnosis.report_sample() if algorithm.diagnostics else None,
         profile=make_profile(plan, solution.predictor.blueprint.layout, sums.sample),
     )
@@ -93,25 +92,6 @@ def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> l
     names, shares = predictor.blueprint.layout.order, np.nan_to_num(shares).round(6)
     ranked = np.argsort(-shares, kind="stable")
     return [Importance(column=names[place], share=shares[place]) for place in ranked]
-
-
-def _exact_intervals(regression: Regression) -> ExactIntervals | None:
-    whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
-    is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
-    summary = regression.solved.summary
-    if is_large or summary.crossing or (sandwich and summary.stratified):
-        return None
-    return ExactIntervals(
-        whitening=whitening,
-        residual_sd=variance**0.5,
-        df=regression.tests_df,
-        covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
-    )
-
-
-def _conformal_intervals(plan: Plan, sample: Scored) -> ConformalIntervals | None:
-    drawn = sample.drawn(sample_size(len(plan.schema.features)))
-    return ConformalIntervals.calibrate(drawn.held_out, drawn.rows.response - drawn.held_out)
 
 
 def _tuning(candidate: Candidate, solved: Solved) -> Tuning | None:

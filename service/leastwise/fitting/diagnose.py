@@ -20,7 +20,8 @@ from leastwise.stats.diagnostics import (
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.patterns import PatternSearch
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
-from leastwise.stats.sample import ReportSample, Scored
+from leastwise.stats.sample import ReportSample, Scored, sample_size
+from leastwise.stats.weighting import variance_power
 from leastwise.training.training import Training
 
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
@@ -164,8 +165,17 @@ class Diagnosis:
         return share > 0.5 and findings.tilts_the_fit(rows)
 
     @cached_property
+    def variance_power(self) -> float:
+        """The power of the weights that the noise's variance falls with."""
+        if self.algorithm.weights is None or not self._has_residuals:
+            return 1.0
+        return variance_power(self._fitted_rows.drawn(sample_size(len(self._strongest))))
+
+    @cached_property
     def heteroscedastic(self) -> Finding | None:
         """The intervals depend on this, so it is asked even when diagnostics are off."""
+        if self.variance_power != 1 and self._setting.classical_errors:
+            return findings.weights_are_no_precisions(self._setting)
         if self._search is None or self._outlying[1] > _SWAMPED or self._is_tilted:
             return None
         (search, residuals), count = self._search, self.sums.train.count

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,13 +16,14 @@ from leastwise.errors import Invalid, Notice, quote
 from leastwise.features.category import GAP_LABEL
 from leastwise.features.rows import dropped_rows, read_target, read_weights
 from leastwise.fields import Statistic, optional
+from leastwise.model.bounds import weights_column
 from leastwise.model.model import Model
 from leastwise.model.options import EvaluateOptions, PredictOptions
 from leastwise.model.predict import Prediction, predict
 from leastwise.stats.comparison import PairedErrors
 from leastwise.stats.metrics import ErrorSums, Metrics
 from leastwise.tables.source.pieces import Piece
-from leastwise.tables.table import GAP, Column, Table
+from leastwise.tables.table import GAP, Table
 
 _MOST_RESIDUALS = 10_000_000
 _MOST_GROUPS = 10_000
@@ -133,11 +133,13 @@ class _Scorer:
 
     def sum_table(self, table: Table) -> _Sums:
         model, options, loss = self.model, self.options, self.model.predictor.loss
-        actual, weighing = self._actual(table), self._weights_column(table)
-        weights = read_weights(table, Column(name=weighing, type="number") if weighing else None)
+        actual, weighing = self._actual(table), weights_column(model, table, options.weights)
+        weights = read_weights(table, weighing)
         no_target = np.isnan(actual)
         wanted = ~no_target & (weights > 0)
         asked = PredictOptions(model_id=model.id, unseen=options.unseen, interval=options.interval)
+        if options.interval and model.weighting:
+            asked.weights = options.weights
         result = predict(model, table, asked, wanted)
         predicted, n_covered, groups = result.predictions, 0, {}
         if result.lower is not None and result.upper is not None:
@@ -149,7 +151,7 @@ class _Scorer:
                 )
         sums = _Sums(
             ErrorSums.of(actual, predicted, weights, wanted, loss),
-            weighing,
+            weighing.name if weighing else None,
             Counter(no_target=int(no_target.sum()), zero_weight=int((~wanted & ~no_target).sum())),
             {(notice.code, notice.column): notice for notice in result.warnings},
             [np.where(wanted, actual - predicted, np.nan)] if options.residuals else [],
@@ -175,13 +177,6 @@ class _Scorer:
         if table.positional and target.name not in table.extras:
             raise Invalid("Send the true values as `y`, beside `X`.")
         return read_target(table, target)
-
-    def _weights_column(self, table: Table) -> str | None:
-        own = self.model.params.get("weights")
-        if self.options.weights is None and isinstance(own, str) and not table.positional:
-            with suppress(Invalid):
-                return table.find(own)
-        return self.options.weights
 
     def _rivals_prediction(self, rival: Model, table: Table, wanted: Mask) -> Prediction:
         ours, theirs = (own.predictor.blueprint.layout.order for own in (self.model, rival))

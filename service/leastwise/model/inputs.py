@@ -24,21 +24,34 @@ class Inputs:
     # The rows that were "outside_range", "filled" (for a gap) or "unseen" (and so averaged).
     unusual: dict[str, int] = field(default_factory=dict)
     averaged: dict[str, Mask] = field(default_factory=dict)  # by column: the rows that were unseen
+    weights: Floats | None = None  # for intervals; NaN in a row that has none
 
 
 def read_inputs(
-    blueprint: Blueprint, table: Table, average_unseen: bool, wanted: Mask | None = None
+    blueprint: Blueprint,
+    table: Table,
+    average_unseen: bool,
+    wanted: Mask | None = None,
+    absent: int | None = None,
 ) -> Inputs:
-    """Rows that are not `wanted` raise no error and no warning."""
+    """Rows that are not `wanted` raise no error and no warning.
+
+    The numeric column at the place `absent` is not read, and is set to its mean.
+    """
     layout = blueprint.layout
     numeric, categorical = columns_as_sent(layout, table)
-    numbers = table.numbers(numeric)
+    if absent is None:
+        numbers = table.numbers(numeric)
+    else:
+        numbers = np.insert(table.numbers(numeric[:absent] + numeric[absent + 1 :]), absent, 1, 1)
     if not numbers.flags.carray:  # asked first, as it is several times quicker
         numbers = writable(numbers)
     if layout.logged:
         pairs = zip(layout.numbers, numeric, strict=True)
         logged = [sent.name for own, sent in pairs if own.name in layout.logged]
         numbers = take_logs(table, numbers, numeric, logged, wanted)
+    if absent is not None:
+        numbers[:, absent] = blueprint.means[absent]
     inputs = Inputs(numbers, read_codes(table, categorical, layout.level_codes), [*table.notices])
     if not _is_ordinary(numbers, inputs.codes, blueprint.lows, blueprint.highs):
         wanted = np.ones(table.n_rows, np.bool_) if wanted is None else wanted

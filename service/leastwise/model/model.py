@@ -23,6 +23,7 @@ from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
 from leastwise.stats.losses import OwnLosses
 from leastwise.stats.metrics import Metrics
 from leastwise.stats.sample import ReportSample
+from leastwise.stats.weighting import Weighting
 
 ID_PATTERN = r"^[0-9a-f]{24}$"
 
@@ -131,7 +132,10 @@ class Model(ModelDescription):
     format_version: int = FORMAT_VERSION
     predictor: Predictor
     exact_intervals: ExactIntervals | None
-    conformal_intervals: ConformalIntervals | None
+    conformal_intervals: (
+        ConformalIntervals | None
+    )  # of errors over any `weighting`'s expected spread
+    weighting: Weighting | None = None
     forecast: Forecast | None = None
     sample: ReportSample | None = None
     profile: Profile | None = None
@@ -191,6 +195,9 @@ class Model(ModelDescription):
             self.forecast.check(self.predictor.blueprint)
         if self.profile:
             self.profile.check(layout)
+        if self.weighting:
+            followed = {trend.column for trend in self.weighting.trends}
+            require(followed <= {None, *layout.order}, "the weights follow another column")
         if self.sample:
             require(set(self.sample.columns) <= set(layout.order), "the sample's columns differ")
         return self

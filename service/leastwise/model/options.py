@@ -23,6 +23,13 @@ class PredictOptions(ModelOptions, SourceOption):
     interval_type: Literal["prediction", "confidence"] = option(
         "prediction", "An interval for a new row, or for the mean. Default: prediction."
     )
+    weights: str | None = option(
+        None,
+        "A column of row weights, for intervals. Default: the model's own, if the table has it.",
+    )
+    solve_for: str | None = option(
+        None, "Find the value of this numeric feature that gives each row's target."
+    )
     explain: bool = option(False, "Add each column's contribution. Linear models only.")
     keep: Names | None = option(None, "Columns to copy beside the predictions.")
     on_error: Literal["fail", "null"] = option(

@@ -6,8 +6,9 @@ import numpy as np
 
 from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, Notice
-from leastwise.model.bounds import bounds
+from leastwise.model.bounds import bounds, read_row_weights
 from leastwise.model.inputs import Inputs, read_inputs
+from leastwise.model.inverse import Inversion, place_of
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
 from leastwise.model.predictor import Predictor
@@ -30,26 +31,64 @@ def predict(
     model: Model, table: Table, options: PredictOptions, wanted: Mask | None = None
 ) -> Prediction:
     """Rows that are not `wanted` raise no error and no warning, and their numbers mean nothing."""
-    predictor = model.predictor
+    _check(options)
     if options.on_error == "null":
         table.row_errors = {}
-    inputs = read_inputs(predictor.blueprint, table, options.unseen == "average", wanted)
+    sought = None if options.solve_for is None else place_of(model, table, options.solve_for)
+    blueprint, average_unseen = model.predictor.blueprint, options.unseen == "average"
+    inputs = read_inputs(blueprint, table, average_unseen, wanted, sought)
+    if options.interval is not None and options.interval_type == "prediction":
+        inputs.weights = read_row_weights(model, table, options.weights, wanted)
+    if model.forecast:
+        inputs.warnings += model.forecast.warnings(blueprint, inputs.numbers, wanted)
+    if sought is None:
+        prediction = _forwards(model, table, inputs, options, wanted)
+    else:
+        prediction = _backwards(Inversion.of(model, table, inputs, sought), table, options)
+    if table.row_errors is not None:
+        _blank_failures(prediction, table.row_errors)
+    return prediction
+
+
+def _check(options: PredictOptions) -> None:
+    if options.interval is None and options.interval_type == "confidence":
+        raise Invalid("`interval_type` needs `interval`, such as interval=0.95.")
+    if options.interval is None and options.weights is not None:
+        raise Invalid("`weights` set the width of intervals, so they need `interval`.")
+    if options.explain and options.solve_for is not None:
+        raise Invalid(
+            "`explain` splits a prediction of the target, so it can't go with `solve_for`."
+        )
+
+
+def _forwards(
+    model: Model, table: Table, inputs: Inputs, options: PredictOptions, wanted: Mask | None
+) -> Prediction:
+    predictor = model.predictor
     responses = predictor.respond(inputs.numbers, inputs.codes)
     predictions = finite(predictor.link.to_target(responses), table, wanted)
     prediction = Prediction(predictions, inputs.warnings, inputs.unusual)
-    if model.forecast:
-        prediction.warnings += model.forecast.warnings(predictor.blueprint, inputs.numbers, wanted)
     if options.interval is not None:
         for_mean = options.interval_type == "confidence"
         lower, upper = bounds(model, inputs, responses, options.interval, for_mean)
         prediction.lower = finite(predictor.link.to_target(lower), table, wanted)
         prediction.upper = finite(predictor.link.to_target(upper), table, wanted)
-    elif options.interval_type == "confidence":
-        raise Invalid("`interval_type` needs `interval`, such as interval=0.95.")
     if options.explain:
         prediction.baseline, prediction.contributions = _explain(predictor, inputs)
-    if table.row_errors is not None:
-        _blank_failures(prediction, table.row_errors)
+    return prediction
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _backwards(inversion: Inversion, table: Table, options: PredictOptions) -> Prediction:
+    values, inputs = inversion.solve(table), inversion.inputs
+    values[list(table.row_errors or ())] = np.nan
+    prediction = Prediction(inversion.in_own_units(values), inputs.warnings, inputs.unusual)
+    outside, unbounded = inversion.outside_range(values), np.zeros(len(values), np.bool_)
+    if options.interval is not None:
+        ends = inversion.interval(values, options.interval, options.interval_type == "confidence")
+        prediction.lower, prediction.upper = map(inversion.in_own_units, ends)
+        unbounded = np.isnan(prediction.lower + prediction.upper) & ~np.isnan(values)
+    prediction.warnings += inversion.warnings(outside, unbounded)
     return prediction
 
 

@@ -103,6 +103,11 @@ def heteroscedastic(
     return _finding("heteroscedastic", what, advice, next(iter(pattern.columns), None))
 
 
+def weights_are_no_precisions(setting: Setting) -> Finding:
+    what = "The errors' variance does not go as 1 / weight, which the standard errors assume."
+    return _finding("heteroscedastic", what, [advise("covariance=hc3", covariance="hc3")])
+
+
 def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Finding | None:
     correlation, bound = shape.serial_correlation, max(0.2, 3.2 / np.sqrt(shape.count))
     # A level's residuals sum to zero, so in a table sorted by level they tend to alternate.

@@ -17,13 +17,14 @@ _ROWS_A_ZONE = 300
 
 
 class ExactIntervals(Stored):
-    """The t intervals of least squares with normal errors of equal variance."""
+    """The t intervals of least squares with normal errors of variance σ² / weight."""
 
     whitening: Whitening
     residual_sd: float = Field(ge=0)
     df: int = Field(ge=1, lt=2**63)
     # A robust covariance of the whitened intercept and slopes, over the classical one's σ².
     covariance: Matrix | None = None
+    for_mean_only: bool = False  # since the noise was found to be uneven
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -31,13 +32,16 @@ class ExactIntervals(Stored):
         require(self.covariance is None or self.covariance.shape == (size, size), "shapes differ")
         return self
 
-    def margins(self, design: Floats, strata: Codes, level: float, for_mean: bool) -> Floats:
+    def quantile(self, level: float) -> float:
+        return float(special.stdtrit(self.df, (1 + level) / 2))
+
+    def mean_errors(self, design: Floats, strata: Codes) -> Floats:
+        """The standard error of each row's fitted value."""
         coordinates, variances = self.whitening.apply(design, strata)
         if self.covariance is not None:
             parts = self.whitening.with_intercept(coordinates)
             variances = np.maximum(((parts @ self.covariance) * parts).sum(axis=1), 0)
-        quantile = special.stdtrit(self.df, (1 + level) / 2)
-        return np.asarray(quantile * self.residual_sd * np.sqrt(variances + (not for_mean)))
+        return np.asarray(self.residual_sd * np.sqrt(variances))
 
 
 class ConformalIntervals(Stored):

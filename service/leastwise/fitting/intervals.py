@@ -1,0 +1,49 @@
+"""What a model keeps for its intervals: exact ones where they hold, and held-out errors."""
+
+from typing import NamedTuple
+
+from leastwise.fitting.diagnose import Diagnosis
+from leastwise.fitting.plan import Plan
+from leastwise.fitting.score import Scores
+from leastwise.stats.inference import Regression
+from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
+from leastwise.stats.sample import sample_size
+from leastwise.stats.weighting import Cells, Weighting
+
+_LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
+
+
+class Intervals(NamedTuple):
+    exact: ExactIntervals | None
+    conformal: ConformalIntervals | None
+    weighting: Weighting | None
+
+
+def calibrate(plan: Plan, scores: Scores, diagnosis: Diagnosis) -> Intervals:
+    layout, exact, weighting = diagnosis.predictor.blueprint.layout, None, None
+    if diagnosis.has_inference and scores.regression:
+        is_even = diagnosis.variance_power == 1 and not diagnosis.heteroscedastic
+        exact = _exact(scores.regression, is_even)
+    drawn = scores.sums.sample.drawn(sample_size(len(layout.order)))
+    rows, errors = drawn.rows, drawn.rows.response - drawn.held_out
+    if plan.schema.weights:
+        weighting = Weighting.learn(plan.schema.weights, diagnosis.variance_power, layout, drawn)
+        errors /= weighting.expected_spreads(
+            Cells(layout, rows.numbers, rows.codes, drawn.held_out)
+        )
+    return Intervals(exact, ConformalIntervals.calibrate(drawn.held_out, errors), weighting)
+
+
+def _exact(regression: Regression, is_even: bool) -> ExactIntervals | None:
+    """Where the noise is uneven, a robust covariance still bounds the mean."""
+    whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
+    is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
+    if is_large or (sandwich and regression.solved.summary.stratified) or not (is_even or sandwich):
+        return None
+    return ExactIntervals(
+        whitening=whitening,
+        residual_sd=variance**0.5,
+        df=regression.tests_df,
+        covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
+        for_mean_only=not is_even,
+    )
