@@ -56,3 +56,14 @@ def test_evaluate_takes_y_or_the_target_column(api, houses):
     model = api.fit(**line(2), target="height")
     score = expect(api.post("/evaluate", model_id=model["id"], **line(3), residuals=True))
     assert score["residuals"] == pytest.approx([1, 2, 3])
+
+
+def test_weights_as_a_list_and_an_open_interval_in_a_file(api):
+    data = {"x": [1, 2, 3, 4, 5, 6], "y": [3, 1, 4, 1, 5, 2]}
+    model = expect(api.post("/fit", data=data, target="y", weights=[1, 2, 1, 2, 1, 2]), 201)["id"]
+    reply = expect(api.post("/predict", model_id=model, X=[3, 3], weights=[1, 9], interval=0.9))
+    assert reply["upper"][0] > reply["upper"][1]
+    asked = {"model_id": model, "data": {"y": [2]}, "solve_for": "x", "interval": 0.9}
+    assert expect(api.post("/predict", **asked))["upper"] == [None]
+    file = api.http.post("/predict", json=asked, headers={"Accept": "text/csv"})
+    assert file.text.endswith(",,\n")

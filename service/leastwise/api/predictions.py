@@ -144,8 +144,8 @@ def as_frame(result: Prediction, table: Table, options: PredictOptions) -> pl.Da
     if result.contributions is not None:
         numbers["baseline"] = np.full(table.n_rows, result.baseline)
         numbers |= {f"contribution[{name}]": part for name, part in result.contributions.items()}
-    failed = bool(result.errors)
-    columns = {name: pl.Series(values, nan_to_null=failed) for name, values in numbers.items()}
+    has_nulls = bool(result.errors or options.solve_for)
+    columns = {name: pl.Series(values, nan_to_null=has_nulls) for name, values in numbers.items()}
     if result.errors is not None:
         columns["error"] = pl.Series(map(result.errors.get, range(table.n_rows)), dtype=pl.String)
     return beside_kept(columns, table, options.keep or [])
