@@ -38,7 +38,8 @@ def _exact(regression: Regression, is_even: bool) -> ExactIntervals | None:
     """Where the noise is uneven, a robust covariance still bounds the mean."""
     whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
     is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
-    if is_large or (sandwich and regression.solved.summary.stratified) or not (is_even or sandwich):
+    summary = regression.solved.summary
+    if is_large or summary.crossing or (summary.stratified if sandwich else not is_even):
         return None
     return ExactIntervals(
         whitening=whitening,
