@@ -72,6 +72,11 @@ class Approach(GeneralOptions):
         return False
 
     @property
+    def takes_splines(self) -> bool:
+        """False if it finds curves and calendars for itself."""
+        return True
+
+    @property
     def solves_once(self) -> bool:
         """Whether it only factorises the summary, and so can afford many more terms."""
         return False

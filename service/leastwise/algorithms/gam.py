@@ -49,6 +49,10 @@ class GeneralisedAdditive(Algorithm):
         return True
 
     @property
+    def takes_splines(self) -> bool:
+        return False
+
+    @property
     def is_penalised(self) -> bool:
         return True
 
@@ -64,6 +68,8 @@ class GeneralisedAdditive(Algorithm):
     def faults(self) -> dict[str, bool]:
         unused = {
             "degree": self.degree not in (None, 1),
+            "smooth": bool(self.smooth),
+            "calendar": bool(self.calendar),
             "pca": self.pca is not None,
             "fit_intercept": not self.fit_intercept,
             "standardize": not self.standardize,

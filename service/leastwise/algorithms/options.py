@@ -46,6 +46,8 @@ class GeneralOptions(SplitOptions, SourceOption):
         None, "The degree of the polynomial in the numeric columns, or auto. Default: 1."
     )
     interactions: Names = option([], "Pairs of columns to multiply, such as hour:workingday.")
+    smooth: Names = option([], "Numeric or date columns that get a curve in place of a line.")
+    calendar: Names = option([], "Date columns that also get weekday, season and hour terms.")
     pca: float | None = option(
         None, "Fit on principal components: a count, or below 1 a share of variance.", gt=0
     )
@@ -76,6 +78,9 @@ def positive_faults(options: GeneralOptions, positive: bool) -> dict[str, bool]:
         ),
         "`positive` can't go with a `degree` above 1: signs of powers say nothing of the curve": (
             positive and options.degree not in (None, 1)
+        ),
+        "`positive` can't go with `smooth`: a spline may fall wherever the rows do": (
+            positive and bool(options.smooth)
         ),
     }
 

@@ -16,6 +16,7 @@ from leastwise.arrays import Floats, Indices, Mask
 from leastwise.errors import Invalid
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
+from leastwise.features.terms.spline import Recurring
 from leastwise.fields import Matrix, Stored, Vector, require
 from leastwise.solvers.summary import Summary
 
@@ -81,6 +82,7 @@ def reference_terms(layout: Layout, term_means: Floats, intercept: bool) -> Mask
     """The design columns that involve the first level of a category, among the levels present."""
     is_reference = np.zeros(layout.width, np.bool_)
     firsts = [b.reference(term_means) for b in layout.level_blocks if b.start < layout.width]
+    firsts += [block.start for block in layout.blocks if isinstance(block, Recurring)]
     is_reference[firsts] = True
     for term, left, right in layout.products if firsts else ():
         is_reference[term] = is_reference[left] or is_reference[right]

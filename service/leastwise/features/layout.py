@@ -11,11 +11,13 @@ from scipy import sparse
 from leastwise.arrays import Indices, Mask
 from leastwise.features.category import Category
 from leastwise.features.compact import Compact
+from leastwise.features.spline import Spline
 from leastwise.features.terms.absorbed import Absorbed
 from leastwise.features.terms.block import Term, TermBlock
 from leastwise.features.terms.levels import Levels
 from leastwise.features.terms.number import Numbers
 from leastwise.features.terms.product import Interaction, Powers
+from leastwise.features.terms.spline import Bends, Recurring
 from leastwise.fields import Stored, require
 from leastwise.solvers.summary import block_rows
 from leastwise.tables.table import Column
@@ -32,6 +34,7 @@ class Layout(Stored):
     degree: int = Field(ge=1, le=30)
     interactions: list[tuple[str, str]]
     n_absorbed: int = Field(ge=0)  # they are the last of the categories, the largest first
+    splines: list[Spline] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -51,6 +54,9 @@ class Layout(Stored):
             require(len(dense.intersection(pair)) == 2, "an interaction needs two columns")
             require(self.degree == 1 or not numeric.issuperset(pair), "a term is repeated")
         require(len(set(map(frozenset, self.interactions))) == len(self.interactions), "repeats")
+        dates = {column.name for column in self.numbers if column.type == "date"}
+        for spline in self.splines:
+            require(spline.column in (dates if spline.cycle else numeric), "a spline has no column")
         return self
 
     @property
@@ -95,7 +101,7 @@ class Layout(Stored):
 
     @cached_property
     def blocks(self) -> list[TermBlock]:
-        """Numeric columns, their powers, levels, interactions, and last absorbed categories."""
+        """Numeric columns, powers, splines, levels, interactions, and last absorbed categories."""
         blocks: list[TermBlock] = [Numbers(0, len(self.numbers))]
 
         def end() -> int:
@@ -105,6 +111,11 @@ class Layout(Stored):
             return by_category.get(name) or Numbers(self.number_places[name], 1)
 
         blocks.append(Powers(end(), len(self.numbers), self.degree))
+        for spline in self.splines:
+            place = self.number_places[spline.column]
+            own = end(), self.numbers[place], place, np.array(spline.knots)
+            is_logged = spline.column in self.logged
+            blocks.append(Recurring(*own, spline.cycle) if spline.cycle else Bends(*own, is_logged))
         by_category = {}
         for place, category in enumerate(self.dense_categories):
             blocks.append(Levels(end(), category, place))

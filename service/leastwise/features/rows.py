@@ -63,6 +63,8 @@ class Schema:
     missing: Literal["impute", "drop", "error"]
     cluster: Column | None = None
     references: dict[str, str] = field(default_factory=dict)  # a category's first level, if chosen
+    smooth: list[str] = field(default_factory=list)
+    calendar: list[str] = field(default_factory=list)
 
     @property
     def numbers(self) -> list[Column]:

@@ -113,6 +113,8 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
         "degree": training.blueprint.layout.degree,
         "interactions": [":".join(pair) for pair in schema.interactions],
         "log": schema.logged,
+        "smooth": schema.smooth,
+        "calendar": schema.calendar,
         "weights": schema.weights and schema.weights.name,
         "reference": [":".join(pair) for pair in schema.references.items()],
         "cv": plan.split.n_folds,

@@ -7,10 +7,12 @@ from leastwise.algorithms.algorithm import Approach
 from leastwise.arrays import Progress
 from leastwise.data.dataset import Dataset
 from leastwise.data.splits import Split
+from leastwise.data.subset import Subset
 from leastwise.errors import Notice
 from leastwise.features.column_stats import ColumnStats
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Schema
+from leastwise.fitting.knots import Knots
 from leastwise.fitting.levels import LevelChoice, can_absorb
 from leastwise.fitting.scan import Scanned
 from leastwise.solvers.summary import block_rows
@@ -25,6 +27,7 @@ class Plan:
     dataset: Dataset  # whose rows have their part, and the codes of `levels`
     stats: ColumnStats
     levels: LevelChoice
+    knots: Knots
     notices: list[Notice]
 
     def layout(self, approach: Approach) -> Layout:
@@ -40,6 +43,7 @@ class Plan:
             # A polynomial already has the product of each two numeric columns.
             interactions=[p for p in schema.interactions if degree == 1 or not numeric >= set(p)],
             n_absorbed=self.levels.n_absorbed * can_absorb(approach),
+            splines=self.knots.splines if approach.takes_splines else [],
         )
 
 
@@ -56,4 +60,6 @@ def make_plan(scanned: Scanned, approach: Approach, progress: Progress) -> Plan:
     look = partial(ColumnStats.of, split.n_parts, list(map(len, labels)))
     stats = dataset.total(look, block_rows(len(schema.features)), progress)
     levels = LevelChoice.make(schema, labels, stats.level_counts, approach)
-    return Plan(schema, split, dataset.prepared(levels.recode), stats, levels, scanned.notices)
+    knots = Knots.place(schema, Subset(dataset, split, split.parts))
+    notices = [*scanned.notices, *knots.notices(schema)]
+    return Plan(schema, split, dataset.prepared(levels.recode), stats, levels, knots, notices)

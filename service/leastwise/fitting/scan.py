@@ -1,7 +1,7 @@
 """The first step: decide which part each column plays, and read or count the rows."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leastwise.algorithms.algorithm import Approach
 from leastwise.data.cluster import Runner
@@ -75,9 +75,25 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
         raise Invalid(f"`log` takes numeric features or the target, not {quote_all(strays)}.")
     interactions = _interactions(table, set(names), options.interactions)
     references = _references(table, features, options.reference)
-    return Schema(
+    schema = Schema(
         target, features, interactions, weights, group, logged, options.missing, cluster, references
-    ), notices
+    )
+    smooth = _features_of_type(table, features, "smooth", options.smooth, ("number", "date"))
+    calendar = _features_of_type(table, features, "calendar", options.calendar, ("date",))
+    return replace(schema, smooth=smooth, calendar=calendar), notices
+
+
+def _features_of_type(
+    table: Table, features: list[Column], option: str, wanted: list[str], types: tuple[str, ...]
+) -> list[str]:
+    names, type_of = (
+        list(dict.fromkeys(map(table.find, wanted))),
+        {c.name: c.type for c in features},
+    )
+    for name in (name for name in names if type_of.get(name) not in types):
+        actual = f"a {type_of[name]}" if name in type_of else "not a feature"
+        raise Invalid(f"`{option}` takes a {' or a '.join(types)}, and {quote(name)} is {actual}.")
+    return names
 
 
 def _numeric_column(table: Table, name: str, role: str) -> Column:

@@ -55,7 +55,8 @@ class Summariser:
         # A fold must learn nothing from its held-out rows, not even a column's mean. But where a
         # mean only shifts a column, the fold's own fit undoes that. Then one design serves them
         # all, and a fold's summary is the merged summaries of its parts, for no further pass.
-        shared = not (stats.gaps.any() or centres_matter)
+        own_knots = bool(layout.splines and self.plan.knots.by_fold)
+        shared = not (stats.gaps.any() or centres_matter or own_knots)
         recipe = _Recipe(
             centred, shared, factored=stats.count <= layout.width and layout.n_absorbed < 2
         )
@@ -114,7 +115,10 @@ class Summariser:
             held_out = [by_part[held] for _, held in split.folds]
             folds = [_Summarised(blueprint, *pair) for pair in zip(fitted, held_out, strict=True)]
         else:
-            own = [stats.blueprint(layout, recipe.centred, parts) for parts, _ in split.folds]
+            own = [
+                stats.blueprint(self.plan.knots.of_fold(layout, parts), recipe.centred, parts)
+                for parts, _ in split.folds
+            ]
             sides = [[parts, (held,)] for parts, held in split.folds]
             whole, *rest = run([(blueprint, [split.parts]), *zip(own, sides, strict=True)])
             folds = list(map(_Summarised, own, rest[::2], rest[1::2]))

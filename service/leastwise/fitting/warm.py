@@ -12,6 +12,7 @@ from leastwise.features.blueprint import Blueprint
 from leastwise.features.calendar import part_of
 from leastwise.features.category import Category
 from leastwise.features.layout import Layout
+from leastwise.features.spline import Spline
 from leastwise.model.functions.linear import Linear
 from leastwise.model.inputs import read_inputs
 from leastwise.model.predictor import Predictor
@@ -40,7 +41,7 @@ _FITS: list[dict[str, Any]] = [
 
 def warm_up_prediction() -> None:
     """A column of each kind and their product, so that every term block's kernel is reached."""
-    one, four = np.ones(1), np.ones(4)
+    one, five = np.ones(1), np.ones(5)
     levels = [Column(name=name, type="category") for name in ("x1", "x2")]
     layout = Layout(
         target=_TARGET,
@@ -51,13 +52,14 @@ def warm_up_prediction() -> None:
         degree=1,
         interactions=[("x0", "x1")],
         n_absorbed=0,
+        splines=[Spline(column="x0", cycle=None, knots=[0, 1, 2])],
     )
     vectors = dict.fromkeys(("centres", "factors", "means", "lows", "highs"), one)
     predictor = Predictor(
         blueprint=Blueprint(layout=layout, imputed=[True], **vectors),
-        term_means=four,
-        term_sds=four,
-        function=Linear(intercept=0, weights=four),
+        term_means=five,
+        term_sds=five,
+        function=Linear(intercept=0, weights=five),
         link=IdentityLink(),
         loss=SquaredLoss(),
     )

@@ -34,6 +34,6 @@ class Forecast(Stored):
         last = np.floor(blueprint.highs[blueprint.layout.number_places[self.column]]).astype(int)
         message = (
             f"{quote(self.column)} is past its last training date ({last.astype('M8[D]')}) in "
-            f"{counted(count, 'row')}, where this model can't be trusted: {self.doubt}"
+            f"{counted(int(count), 'row')}, where this model can't be trusted: {self.doubt}"
         )
         return [Notice(code="extrapolation", column=self.column, message=message)]
