@@ -31,6 +31,13 @@ def test_every_row_gets_a_prediction_and_sums_are_not_fitted(api):
     assert predictions(api, model, "x,town\n1,Bath\n,\n3,Bath\n,\n") == pytest.approx([2, 12, 6])
 
 
+def test_residuals_line_up_under_a_first_row_of_sums(api):
+    table = TABLE.replace("y\n", "y\n380,Razem,860\n", 1)
+    model = expect(api.send("/fit", table, "text/csv", target="y"), 201)
+    reply = api.send("/evaluate", table, "text/csv", model_id=model["id"], residuals=True)
+    assert expect(reply, 200)["residuals"] == [None, *[pytest.approx(0, abs=1e-9)] * 40]
+
+
 def test_a_counter_stays_if_the_dates_beside_it_are_excluded(api):
     table = "t,day,y\n" + "".join(f"{t},2024-01-{t:02},{3 * t}\n" for t in range(1, 21))
     for exclude, kept in [([], "day"), (["day"], "t")]:

@@ -71,7 +71,7 @@ def test_what_surrounds_a_table_is_skipped_and_reported(open_table, case):
     assert report in messages(table, "skipped_lines")
 
 
-def test_comments_may_be_any_number():
+def test_comments_may_be_thousands():
     assert decoded(read('# a "note\n' * 3000 + LINE.replace(",", ";"))) == WANTED
 
 

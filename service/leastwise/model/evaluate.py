@@ -149,12 +149,13 @@ class _Scorer:
                 groups[label] = ErrorSums.of(
                     actual[rows], predicted[rows], weights[rows], wanted[rows], loss
                 )
+        residuals = np.where(wanted, actual - predicted, np.nan)
         sums = _Sums(
             ErrorSums.of(actual, predicted, weights, wanted, loss),
             weighing.name if weighing else None,
             Counter(no_target=int(no_target.sum()), zero_weight=int((~wanted & ~no_target).sum())),
             {(notice.code, notice.column): notice for notice in result.warnings},
-            [np.where(wanted, actual - predicted, np.nan)] if options.residuals else [],
+            [np.full(table.rows_above, np.nan), residuals] if options.residuals else [],
             n_covered,
             groups,
         )

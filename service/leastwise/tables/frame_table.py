@@ -68,6 +68,7 @@ class FrameTable(InferringTable):
         )
         part.notices, part.sheets, part.has_lines = self.notices, self.sheets, self.has_lines
         part.reread_head, part.rows_of_whole = self.reread_head, rows
+        part.rows_above = first
         return part
 
     def series(self, name: str) -> pl.Series:

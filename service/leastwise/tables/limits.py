@@ -17,7 +17,7 @@ HEAD_ROWS = 40  # how many rows are looked at to find the header and the decimal
 _FEW_BYTES = 1 << 13
 _CACHED_BYTES = 1 << 19
 _THREAD_BYTES = 1 << 23
-_NOT_SUPPORTED = re.compile(r"(?i)not (yet )?(support|implemented)|precision")
+_NOT_SUPPORTED = re.compile(r"(?i)not (yet )?(support|implemented)|precision must be")
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,9 @@ def reading(kind: str, other_causes: str = "") -> Iterator[None]:
         # Each Rust library has a class of its own for a panic, and none is an `Exception`.
         if not isinstance(error, Exception) and type(error).__name__ != _PANIC:
             raise
-        if _NOT_SUPPORTED.search(str(error)):
+        if kind.startswith(("Parquet", "Arrow")) and _NOT_SUPPORTED.search(str(error)):
             raise UnsupportedFormat(
-                f"The {kind} file uses an encoding or a column type that is not read, such as run "
+                "The file uses an encoding or a column type that is not read, such as run "
                 "ends, list views, unions, intervals or decimals of over 38 digits. Save it with "
                 "the default encodings and without those columns."
             ) from error

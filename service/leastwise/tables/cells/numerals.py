@@ -161,7 +161,7 @@ def beyond_doubt(number: str) -> str:
 
 
 def looks_like_number(cell: str) -> bool:
-    return _NUMBER_LIKE.fullmatch(cell) is not None
+    return len(cell) < 400 and _NUMBER_LIKE.fullmatch(cell) is not None
 
 
 def marks_shown(cells: Iterable[str]) -> set[str]:

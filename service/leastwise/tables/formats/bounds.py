@@ -14,7 +14,7 @@ from statistics import median_high
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.tables.cells.dates import looks_like_date
 from leastwise.tables.cells.numerals import is_gap, looks_like_number
-from leastwise.tables.limits import check_width
+from leastwise.tables.limits import HEAD_ROWS, check_width
 from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.table import NoRows
@@ -27,7 +27,8 @@ _SET_LINES = "Set `lines` to the table's first and last line, as in 5:40"
 
 _TYPING_ROWS = 10
 _PLAIN_ROWS = 5
-_SENTENCE = re.compile(r"\s*(?:[#*©(\[=`-]|.*:(?:\s|$)|\S+\s+\S+\s+\S)")
+_MOST_LABELS = 8
+_SENTENCE = re.compile(r"\s*+(?:[#*©(\[=`-]|.*:(?:\s|$)|\S++\s++\S++\s++\S)")
 _RULE = re.compile(r"[-=+:| ]{5,}")  # drawn under a header
 _TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
@@ -42,7 +43,7 @@ class Header:
 
 
 def is_value(cell: str) -> bool:
-    return looks_like_number(cell) or (not cell.isidentifier() and looks_like_date(cell))
+    return not cell.isidentifier() and (looks_like_number(cell) or looks_like_date(cell))
 
 
 def filled(row: Row) -> int:
@@ -54,12 +55,8 @@ def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions)
     check_width(max(map(len, head), default=0))
     if not (places := [index for index, row in enumerate(head) if any(map(str.strip, row))]):
         raise NoRows
-    is_even = len(places) == len(head) and len(set(map(len, head))) == 1
-    if is_even and all(map(all, head[:_PLAIN_ROWS])) and not head[0][0].startswith(COMMENT):
-        n_typed = sum(any(map(is_value, row)) for row in head[:_PLAIN_ROWS])
-        places = (
-            places[:_PLAIN_ROWS] if n_typed == _PLAIN_ROWS - 1 else places
-        )  # enough to judge by
+    if len(places) == len(head) and _is_plain(head):
+        places = places[:_PLAIN_ROWS]  # these are enough to judge by
     top = _Top(head, lines, places, options)
     names: Row
     if given := options.columns:
@@ -79,8 +76,20 @@ def find_header(head: Sequence[Row], lines: Sequence[int], options: ReadOptions)
     return Header(header_names(names), _extent(names), first_data, top.value_columns, skipped)
 
 
+def _is_plain(head: Sequence[Row]) -> bool:
+    """Whether rows of one length start with a full header and full rows of data."""
+    first = head[:_PLAIN_ROWS]
+    is_full = len(set(map(len, head))) == 1 and all(map(all, first))
+    has_values = all(any(map(is_value, row)) for row in first[1:])
+    return is_full and has_values and not first[0][0].startswith(COMMENT)
+
+
 class _Top:
-    """A table's first rows, judged by the data that they lead up to."""
+    """A table's first rows, judged by the data that they lead up to.
+
+    `places` are the rows that are neither empty nor `comments`. The table is not above `start`,
+    and `data` is its first typical row, which has `width` cells, `fullness` of them filled.
+    """
 
     def __init__(
         self, head: Sequence[Row], lines: Sequence[int], places: list[int], options: ReadOptions
@@ -97,11 +106,10 @@ class _Top:
         self.width = median_high(map(len, typical))
         self.fullness = median_high(map(filled, typical))
         extent = median_high(map(_extent, typical))
-        whole = (
-            i for i in with_values if len(head[i]) == self.width and _extent(head[i]) >= extent
-        )
+        even = [i for i in with_values if len(head[i]) == self.width]
+        whole = (i for i in even if _extent(head[i]) >= extent)
         self.data = next(whole, with_values[0] if with_values else len(head))
-        body = [head[i] for i in with_values if i >= self.data and len(head[i]) == self.width]
+        body = [head[i] for i in even if i >= self.data]
         self.value_columns = [
             column
             for column, cells in enumerate(zip(*body[:_TYPING_ROWS], strict=True))
@@ -112,12 +120,8 @@ class _Top:
     def _opens(self, index: int) -> bool:
         """Whether a row is all words, with an empty row above it and values below."""
         above, row, below = self.head[index - 1 : index + 2]
-        if (
-            any(map(str.strip, above))
-            or filled(row) < 2
-            or self.options.line_span[0]
-            or self.options.columns
-        ):
+        is_settled = self.options.line_span[0] or self.options.columns
+        if is_settled or any(map(str.strip, above)) or filled(row) < 2:
             return False
         is_wordy = len(_words(row, range(len(row)), self.options)) == filled(row)
         return is_wordy and any(c.strip() and is_value(v) for c, v in zip(row, below, strict=False))
@@ -130,11 +134,8 @@ class _Top:
 
     def header(self) -> int:
         head = self.head
-        fitting = [
-            i
-            for i in self.places
-            if self.start <= i <= self.data and _extent(head[i]) <= self.width
-        ]
+        above = (i for i in self.places if self.start <= i <= self.data)
+        fitting = [i for i in above if _extent(head[i]) <= self.width]
         full = [i for i in fitting if 2 * _as_header(head[i]) > self.fullness]
         index = (full or fitting or self.places)[0]
         for later in full[1:]:  # notes such as "Source,Census" may stand above the header
@@ -150,7 +151,7 @@ class _Top:
     def below_labels(self, header: int) -> int:
         """The first row that is not the header, nor units or labels under it."""
         first = max([header, *self.comments]) + 1
-        for index in (i for i in self.places if i > header):
+        for index in [i for i in self.places if i > header][:_MOST_LABELS]:
             row = self.head[index]
             if not _RULE.fullmatch("".join(row)) and not self._is_labels(row, index):
                 break
@@ -160,7 +161,7 @@ class _Top:
     def _is_labels(self, row: Row, index: int) -> bool:
         if any(map(is_value, row)) or not (words := self._words(row)):
             return False
-        later = self.head[max(index + 1, self.data) :]
+        later = self.head[max(index + 1, self.data) :][:HEAD_ROWS]
         if any(set(words) & set(self._words(other)) for other in later):
             return False  # words that recur are levels, or gaps
         # One word may be a bad cell, and then its row is owed an error.
@@ -206,7 +207,7 @@ class _Top:
         """A header that is a comment, or is much emptier or wider than the rows below it."""
         row = self.head[data]
         above = [i for i in self.places if i < data and filled(self.head[i]) > 1][-1:]
-        for index in above * self._is_data(row) + self.comments[::-1]:
+        for index in above * self._is_data(row) + self.comments[:-4:-1]:
             names = [cell for cell in _uncommented(self.head[index]) if cell.strip()]
             fits = index in above or len(set(names)) in (_extent(row), self.width)
             # Above a row of words, a comment is a remark, unless it starts as `#name` does.
@@ -225,7 +226,8 @@ class _Top:
         """Lines such as "Year,2026" may be notes. Rows that are mostly values, or many, are not."""
         rows = [self.head[i] for i in self.places if i < header and filled(self.head[i]) > 1]
         counts = [(sum(map(is_value, row)), filled(row)) for row in rows]
-        shares_names = any(set(filter(None, row)) <= set(self.head[header]) for row in rows)
+        names = set(self.head[header])
+        shares_names = any(names.issuperset(filter(None, row)) for row in rows)
         n_records = sum(2 * values > cells for values, cells in counts)
         n_pairs = sum(2 * values == cells for values, cells in counts)
         if n_records > 1 or n_pairs > 15 or (shares_names and n_records + n_pairs):
@@ -261,6 +263,8 @@ def count_notes(upward: Iterable[Row], header: Header, options: ReadOptions) -> 
 
 
 def _is_record(row: Row, header: Header, options: ReadOptions) -> bool:
+    if header.value_columns[:1] == [0] and row and is_value(row[0]):
+        return True
     cells = [row[i] for i in header.value_columns if i < len(row) and row[i].strip()]
     n_words = len(_words(row, header.value_columns, options))
     if n_words or _is_ragged(row, header):

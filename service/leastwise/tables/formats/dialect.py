@@ -19,9 +19,11 @@ _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to
 _WORD = re.compile(r'"[^"]*"|\S+')
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
 _TWO_NUMBERS = re.compile(r"(?:^|\t) *[-+\d.]+ +[-+\d.]+(?:\s|$)", re.MULTILINE)
-# All the comments at the top but the last three, among which may be the header.
+# The comments at the top but the last three, among which may be the header.
 _COMMENT_LINE = rf"(?:(?:{'|'.join(COMMENT)}).*|\r?)\n"
-_EARLY_COMMENTS = re.compile(rf"(?:{_COMMENT_LINE}(?=(?:{_COMMENT_LINE}){{3}}))*+".encode())
+_EARLY_COMMENTS = re.compile(
+    rf"(?:{_COMMENT_LINE}(?=(?:{_COMMENT_LINE}){{3}})){{0,10000}}+".encode()
+)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -120,7 +121,8 @@ def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOption
     notes = {top + 1 + end + n: _as_text(row) for n, row in enumerate(rows[end:])}
     notes = {line: row for line, row in notes.items() if filled(row)}
     below = " ".join(next(iter(notes.values()), ())).strip()
-    columns = [[row[index] for row in rows[:end]] for index in range(len(header.names))]
+    del rows[end:]
+    columns = [list(map(itemgetter(index), rows)) for index in range(len(header.names))]
     for (row, column), (last_row, last_column) in merged:
         if top <= row < top + end and 0 <= column - left < len(columns):
             start, stop = row - top, min(last_row + 1 - top, end)
