@@ -1,16 +1,13 @@
 """A gam's exports, in each engine, against the service's own predictions."""
 
-import sqlite3
-
-import duckdb
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from leastwise.errors import Invalid
 from leastwise.export import export
+from tests.export.engines import in_onnx
 from tests.in_process import fit, predict
 
 PAIRS = ["a:size", "a:town", "town:kind"]
@@ -39,30 +36,15 @@ def table(seed, n, stretch=1):
     return sent, pd.DataFrame(data | {"when": days}), y + rng.normal(size=n) / 5
 
 
-def by_onnx(model, frame):
-    session = onnxruntime.InferenceSession(export(model, "onnx").content)
-    feed = {
-        name: frame[[name]].to_numpy(object if name in ("town", "kind") else float)
-        for name in frame
-    }
-    return session.run(None, feed)[0].ravel()
-
-
-def by_sql(model, frame):
-    query = f"SELECT {export(model, 'sql').content.decode()} FROM t"
-    lite, duck = sqlite3.connect(":memory:"), duckdb.connect()
-    frame.to_sql("t", lite)
-    duck.register("t", frame)
-    for database in (lite, duck):
-        yield np.array(database.execute(query).fetchall(), float).ravel()
-        database.close()
+def cells_of(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
 
 
 @pytest.mark.parametrize(
     ("undo", "scale"),
     [(np.negative, "identity"), (lambda y: (y + 3) ** 2, "root"), (np.exp, "log")],
 )
-def test_curves_pairs_and_calendars(undo, scale):
+def test_curves_pairs_and_calendars(run, undo, scale):
     sent, _, y = table(0, 800)
     model = fit(sent, undo(y), algorithm="gam", log=["size"], interactions=PAIRS, cv=0)
     assert model.params["scale"] == scale
@@ -70,14 +52,13 @@ def test_curves_pairs_and_calendars(undo, scale):
     wanted = predict(model, sent)
     frame.loc[0, "town"], frame.loc[1, "kind"], frame.loc[2, "size"] = "new", "new", np.nan
     wanted[:3] = np.nan  # the service would refuse these rows
-    for values in (by_onnx(model, frame), *by_sql(model, frame)):
-        assert_allclose(values, wanted, rtol=1e-9, atol=1e-9)
+    assert_allclose(run(model, cells_of(frame)), wanted, rtol=1e-9, atol=1e-9)
 
 
 def test_a_remainder_exports_to_onnx_only():
     sent, _, y = table(0, 300)
     model = fit(sent, np.exp(y), algorithm="gam", remainder=True, cv=0)
     sent, frame, _ = table(1, 200, stretch=2)
-    assert_allclose(by_onnx(model, frame), predict(model, sent), rtol=1e-9)
+    assert_allclose(in_onnx(model, cells_of(frame)), predict(model, sent), rtol=1e-9)
     with pytest.raises(Invalid, match="can't hold a remainder"):
         export(model, "sql")

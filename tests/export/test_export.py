@@ -1,14 +1,8 @@
 """Each export is run, and must give the numbers that `predict` gives."""
 
-import sqlite3
 import sys
-from contextlib import closing
 
-import duckdb
 import numpy as np
-import onnx
-import onnxruntime
-import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -21,6 +15,8 @@ from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
 from leastwise.model.predict import predict
 from leastwise.tables.array_tables import table_from_arrays
+from tests.export.engines import in_duckdb, in_onnx, in_sqlite
+from tests.tables.support import from_json
 
 
 def fitted(data, **options):
@@ -30,43 +26,6 @@ def fitted(data, **options):
 
 def served(model, data):
     return predict(model, table_from_arrays(data), PredictOptions(model_id=model.id)).predictions
-
-
-def in_sqlite(model, data, kind=""):
-    columns = ", ".join('"{}" {}'.format(name.replace('"', '""'), kind) for name in data)
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"CREATE TABLE t ({columns})")
-        marks = ", ".join("?" * len(data))
-        database.executemany(f"INSERT INTO t VALUES ({marks})", zip(*data.values(), strict=True))
-        return selected(database, model)
-
-
-def in_duckdb(model, data):
-    with duckdb.connect() as database:
-        database.register("sent", pa.table(data))
-        database.execute("CREATE TABLE t AS FROM sent")
-        return selected(database, model)
-
-
-def selected(database, model):
-    rows = database.execute(f"SELECT {export(model, 'sql').content.decode()} FROM t").fetchall()
-    return np.array(rows, float).ravel()
-
-
-def in_onnx(model, data):
-    content = export(model, "onnx").content
-    onnx.checker.check_model(content, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session, feed = onnxruntime.InferenceSession(content, options), {}
-    for tensor in session.get_inputs():
-        cells, is_text = data[tensor.name], tensor.type == "tensor(string)"
-        if is_text:
-            cells = ["" if cell is None else str(cell) for cell in cells]
-        feed[tensor.name] = np.array(cells, object if is_text else float)[:, None]
-    (predictions,) = session.run(None, feed)
-    assert predictions.shape == (len(cells), 1)
-    return predictions.ravel()
 
 
 def assert_agrees(run, model, data, sent=None):
@@ -95,11 +54,9 @@ def houses(n=300):
 
 
 HOUSES = houses()
-RUNNERS = pytest.mark.parametrize("run", [in_onnx, in_sqlite, in_duckdb])
 CROSSED = ["area:town", "roof:town", "plot:roof"]
 
 
-@RUNNERS
 @pytest.mark.parametrize(
     "options",
     [
@@ -138,14 +95,12 @@ def test_kernel_models(options):
     assert_agrees(in_onnx, fitted(HOUSES, algorithm="svr", **options), HOUSES)
 
 
-@RUNNERS
 @pytest.mark.parametrize("unit", [1e-60, 1e60])
 def test_units_beyond_float32(run, unit):
     data = {name: [unit * cell for cell in HOUSES[name]] for name in ("area", "y")}
     assert_agrees(run, fitted(data), data)
 
 
-@RUNNERS
 @pytest.mark.parametrize("features", [["shop"], ["shop", "x"], ["day", "shop"]])
 def test_thousands_of_levels(run, features):
     x, y = np.random.default_rng(0).normal(size=(2, 10_000)).tolist()
@@ -157,7 +112,6 @@ def test_thousands_of_levels(run, features):
     assert np.isnan(run(model, {"shop": ["a", "é1x", "ü"], "x": [0] * 3, "day": ["d1"] * 3})).all()
 
 
-@RUNNERS
 def test_more_terms_than_sqlite_can_chain(run):
     columns = np.random.default_rng(0).normal(size=(47, 40)).tolist()
     data = {f"x{place}": cells for place, cells in enumerate(columns[1:])} | {"y": columns[0]}
@@ -166,7 +120,6 @@ def test_more_terms_than_sqlite_can_chain(run):
     assert_agrees(run, model, data)
 
 
-@RUNNERS
 @pytest.mark.parametrize(
     ("column", "cell"),
     [
@@ -188,14 +141,12 @@ def test_what_predict_refuses_has_no_number(run, column, cell):
     assert np.isnan(run(model, data)).tolist() == [False, True]
 
 
-@RUNNERS
 def test_a_column_with_no_effect_is_still_checked(run):
     model = fitted(HOUSES, algorithm="lasso", alpha=1e6, features=["area", "town"])
     predictions = run(model, {"area": [50, None, 50], "town": ["York", "York", "Paris"]})
     assert np.isnan(predictions).tolist() == [False, True, True]
 
 
-@RUNNERS
 def test_a_logged_target_that_overflows_has_no_number(run):
     model = fitted(HOUSES, features=["area"], log=["y"])
     assert np.isnan(run(model, {"area": [50, 1e9]})).tolist() == [False, True]
@@ -221,13 +172,11 @@ def test_sqlite_takes_no_text_or_absent_column_for_zero():
     assert np.isnan(in_sqlite(model, {"area": [50]})).all()
 
 
-@RUNNERS
 def test_whole_levels_match_in_a_column_of_floats(run):
     model = fitted(HOUSES, categorical=["rooms"])
     assert_agrees(run, model, HOUSES | {"rooms": list(map(float, HOUSES["rooms"]))})
 
 
-@RUNNERS
 def test_levels_match_floats_by_value(run):
     doses = ["0.00001", "2.5e-7", "2.50", "0.10", "1e3", "1e20"] * 2
     data = {"dose": doses, "y": [float(row % 6) for row in range(12)]}
@@ -235,14 +184,60 @@ def test_levels_match_floats_by_value(run):
     assert_agrees(run, model, data, {"dose": list(map(float, doses))})
 
 
-@RUNNERS
+def test_levels_match_decimals(run_sql):
+    data = {"dose": ["1", "2.5", "10", "0.25", "100"] * 2, "y": [5.0, 9, 3, 4, 7] * 2}
+    model = fitted(data, categorical=["dose"])
+    if run_sql is in_sqlite:  # which has no decimals, but may hold them as text
+        got = run_sql(model, {"dose": ["1.00", "2.50", "10.00", "0.25", "100.00"]})
+    else:
+        got = run_sql(model, {"dose": [1, 2.5, 10, 0.25, 100]}, "DECIMAL(6, 2)")
+    assert_allclose(got, data["y"][:5])
+
+
+def test_levels_match_as_they_do_at_predict(run):
+    towns = ["São Paulo", "York", "New York", "AA", "aa"]
+    model = fitted({"town": towns * 2, "y": [1.0, 2, 3, 4, 5] * 2})
+    sent = ["Sa\N{COMBINING TILDE}o Paulo", "SÃO PAULO", "YORK", "new york", "AA", "aa"]
+    if run is not in_onnx:
+        sent += ["New\N{NO-BREAK SPACE}York", "yORK.", "\tYork "]
+    assert_agrees(run, model, {"town": sent})
+    assert np.isnan(run(model, {"town": ["Aa", "Yorks"]})).all()
+
+
+@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_columns_collation_plays_no_part(run, count):
+    grades = [f"{letter}{rank}" for rank in range(count) for letter in "AabB"]
+    data = {"grade": grades * 2, "y": list(range(4 * count)) * 2}
+    assert_allclose(run(fitted(data), data, "TEXT COLLATE NOCASE"), data["y"], atol=1e-9)
+
+
+@pytest.mark.parametrize("log", [[], ["x"]])
+def test_codes_for_a_gap_are_gaps(run, log):
+    data = {
+        "x": [-200.0 if row % 5 == 0 else cell for row, cell in enumerate(HOUSES["area"])],
+        "rooms": HOUSES["rooms"],
+        "town": ["Refused" if row % 7 == 0 else cell for row, cell in enumerate(HOUSES["town"])],
+        "y": HOUSES["y"],
+    }
+    table = from_json({"data": data}, gaps=["-200", "refused"])
+    model = fit(table, FitOptions(target="y", log=log), RunContext())
+    assert model.predictor.blueprint.imputed == [True, False]
+    assert_agrees(run, model, data)
+    assert np.isnan(run(model, {"x": [50.0], "rooms": [-200], "town": ["York"]})).all()
+
+
+def test_a_weight_next_to_one_is_not_dropped(run):
+    data = {"x": [-0.4, 0.4, 0.1], "y": [cell * (1 + 2e-8) for cell in (-0.4, 0.4, 0.1)]}
+    assert_agrees(run, fitted(data), data)
+
+
 def test_dates_go_in_as_days(run):
     days = np.arange(19_000, 19_300)
     data = {"day": days.astype("M8[D]").astype(str).tolist(), "y": HOUSES["y"]}
     assert_agrees(run, fitted(data, degree=3), data, sent={"day": days.tolist()})
 
 
-@RUNNERS
 def test_names_and_levels_stay_data(run):
     levels = ["O'Neil", "'); DROP TABLE t; --", "back\\", '"', "a\nb", "/* ?", "$1", "北京"]
     data = {'a"; --': HOUSES["area"][:80], "predictions": levels * 10, "y": HOUSES["y"][:80]}
@@ -253,7 +248,7 @@ def test_names_and_levels_stay_data(run):
 @pytest.mark.parametrize(
     ("data", "options", "words"),
     [
-        (HOUSES, {"algorithm": "svr"}, "linear models"),
+        (HOUSES, {"algorithm": "svr"}, "non-linear kernel"),
         (HOUSES | {"AREA": HOUSES["sold"]}, {}, "apart"),
         (HOUSES | {"town": ["a\0b", "c"] * 150}, {}, "NUL"),
     ],

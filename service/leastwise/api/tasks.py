@@ -23,6 +23,7 @@ from leastwise.api.replies import (
 )
 from leastwise.errors import Invalid, LeastwiseError, quote
 from leastwise.export import ExportFormat, export
+from leastwise.export.sql import Dialect
 from leastwise.fitting.fit import fit
 from leastwise.fitting.refit import feature_changes, options_like
 from leastwise.model.coefficients import describes_its_predictor
@@ -138,12 +139,12 @@ def import_upload(context: Context, upload: Upload) -> Response:
 
 
 def export_model(
-    context: Context, reference: str, format: ExportFormat, with_rows: bool
+    context: Context, reference: str, format: ExportFormat, dialect: Dialect | None, with_rows: bool
 ) -> Response:
     model = context.store.load(reference)
     if model.predictor.function.holds_training_rows and not with_rows:
         raise Forbidden("This model's export holds training rows, so it needs the API key.")
-    file = export(model if with_rows else model.for_readers(), format)
+    file = export(model if with_rows else model.for_readers(), format, dialect)
     name = f"{model.id}.{file.extension.lstrip('.')}"
     headers = {"content-disposition": f'attachment; filename="{name}"'}
     return Response(file.content, 200, headers, file.media_type)

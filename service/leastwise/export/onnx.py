@@ -25,6 +25,7 @@ from leastwise.features.expressions import (
     Select,
     Side,
 )
+from leastwise.features.layout import Layout
 from leastwise.model.model import Model
 from leastwise.model.predictor import Predictor
 
@@ -60,7 +61,7 @@ def to_onnx(model: Model) -> bytes:
 
 def _predictions(graph: Graph, predictor: Predictor) -> Value:
     blueprint, layout = predictor.blueprint, predictor.blueprint.layout
-    renderer = _Renderer(graph, layout.categories)
+    renderer = _Renderer(graph, layout)
     filled = map(blueprint.number_expressions().filled, range(len(layout.numbers)))
     numbers = [graph("Concat", *map(renderer.render, filled), axis=1)] if layout.numbers else []
     # Each of these is (rows, 1): zero, or NaN for a row that the service would refuse.
@@ -78,8 +79,9 @@ class _Renderer:
 
     zeros: Value  # (rows, 1)
 
-    def __init__(self, graph: Graph, categories: list[Category]) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, layout: Layout) -> None:
+        self.graph, categories = graph, layout.categories
+        self._gap_codes = {column.name: column.gap_codes for column in layout.numbers}
         self.codes = {category.column.name: _codes(graph, category) for category in categories}
         self.render = cache(self._render)
         self._locate = cache(self._slot_and_share)
@@ -88,14 +90,18 @@ class _Renderer:
         graph, render = self.graph, self.render
         match expression:
             case Input(name):
-                return name
+                value = name
+                for code in self._gap_codes[name]:
+                    value = graph("Where", graph("Equal", name, code), np.nan, value)
+                return value
             case Operation("add", operands):
                 return graph("Sum", *map(render, operands))
             case Operation("multiply", operands):
-                factors = (factor for operand in operands for factor in _kept_factors(operand))
+                ordered = sorted(operands, key=lambda one: isinstance(one, float))
+                factors = (factor for operand in ordered for factor in _kept_factors(operand))
                 return reduce(partial(graph, "Mul"), map(render, factors))
-            case Operation("fill", (Operation("log", (sent,)) | sent as value, default)):
-                return graph("Where", graph("IsNaN", render(sent)), render(default), render(value))
+            case Operation("fill", (Operation("log", (sent,)) | sent as usual, default)):
+                return graph("Where", graph("IsNaN", render(sent)), render(default), render(usual))
             case Operation("floor", (operand,)):  # older runtimes have Floor only for float32
                 nearest = graph("Round", render(operand))
                 too_high = graph("Greater", nearest, render(operand))
@@ -170,7 +176,10 @@ class _Renderer:
 
 
 def _kept_factors(factor: Expression) -> list[Expression]:
-    """onnxruntime would drop a Mul by a number that is 1 in float32, so that is split in two."""
+    """onnxruntime would drop a Mul by a number that is 1 in float32, so that is split in two.
+
+    The halves must come last in a product, or it would multiply them together again.
+    """
     return [2 * factor, 0.5] if isinstance(factor, float) and abs(factor - 1) < 1e-6 else [factor]
 
 

@@ -14,6 +14,7 @@ from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.errors import UnsupportedFormat
 from leastwise.export import ExportFormat
+from leastwise.export.sql import Dialect
 from leastwise.model.model import ModelDescription
 
 router = APIRouter(prefix="/models", tags=["models"])
@@ -74,11 +75,14 @@ async def export_model(
     request: Request,
     id: Reference,
     format: Annotated[ExportFormat, Query(description="Default: json.")] = "json",
+    dialect: Annotated[
+        Dialect | None, Query(description="For format=sql. Default: what SQLite and DuckDB share.")
+    ] = None,
 ) -> Response:
     """A file that predicts without the service."""
-    refuse_other_options(request.query_params.multi_items(), "format")
+    refuse_other_options(request.query_params.multi_items(), "format", "dialect")
     with_rows = role_of(request) == "writer"
-    work = state_of(request).chores.submit(tasks.export_model, id, format, with_rows)
+    work = state_of(request).chores.submit(tasks.export_model, id, format, dialect, with_rows)
     return await while_connected(request, work)
 
 
