@@ -27,7 +27,7 @@ from tests.browser.steps import (
     upload,
     write_csv,
 )
-from tests.report.cases import HOSTILE, PENGUINS
+from tests.report.cases import CASES, HOSTILE, PENGUINS
 from tests.service import expect, until
 
 pytestmark = pytest.mark.browser
@@ -109,7 +109,8 @@ def test_errors_use_the_pages_words_and_lead_to_their_field(page, api, tmp_path)
 
 def test_other_sheets_can_be_reached_after_a_failed_read(page, api, tmp_path):
     book = openpyxl.Workbook()
-    book.active.title = "Cover"
+    for row in [["total", "total"], *([i, i] for i in range(9))]:  # a name may not repeat
+        book.active.append(row)
     sales = book.create_sheet("Sales")
     for row in [["x", "y"], *([i, 3 * i + i % 2] for i in range(9))]:
         sales.append(row)
@@ -163,6 +164,31 @@ def test_a_wide_table_has_search_and_tick_all_and_fit_comes_first(page, api, tmp
     assert page.evaluate("document.activeElement.textContent") == "Fit"
     model = expect(api.http.get(f"/models/{fit(page, 'roofs', 'ridge')}"))
     assert [feature["name"] for feature in model["features"]] == ["roof1", *names[50:60]]
+
+
+@pytest.mark.usefixtures("only_chromium")
+def test_advice_is_applied_with_a_click_also_after_a_reload(page, api, tmp_path):
+    columns, options = CASES["prices"]
+    rows = [[area, "-", price] for area, price in zip(*columns.values(), strict=True)]
+    path = write_csv(tmp_path / "prices.csv", ["面积", "note", options["target"]], rows)
+    advice = f"Take the logarithm of: {options['target']}"
+
+    def request_after(action):
+        before = page.evaluate("location.hash")
+        action()
+        until(lambda: page.evaluate("location.hash") not in (before, ""))
+        return expect(api.http.get(f"/models/{opened_model(page, 'advised')}"))["request"]
+
+    page.goto(api.url)
+    open_file(page, path)
+    first = fit(page, "advised", "ridge", {"Take the logarithm of": "面积", "Seed": "7"})
+    request = expect(api.http.get(f"/models/{first}"))["request"]
+    expected = request | {"log": ["面积", options["target"]]}
+    assert request_after(lambda: press(page, advice)) == expected
+
+    page.goto(f"{api.url}/#models/{first}")
+    page.reload()
+    assert request_after(lambda: upload(page, path, button=advice)) == expected
 
 
 def test_a_file_can_be_dropped(page, api):

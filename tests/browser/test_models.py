@@ -51,7 +51,7 @@ def test_promote_roll_back_and_delete(page, fresh):
     newest = [fresh.fit(data=LINE, target="y")["id"] for _ in range(20)][-1]
 
     def confirm(button, answer):
-        page.get_by_label(button, exact=True).click()
+        press(page, button)
         press(page.locator("dialog[open]"), answer)
 
     def is_live(model_id):
@@ -67,10 +67,29 @@ def test_promote_roll_back_and_delete(page, fresh):
     confirm(titled("Roll back to", old), "Promote")
     assert is_live(old)
 
-    confirm(titled("Delete", old), "Delete")
+    fresh.http.put("/aliases/live", json={"model_id": newest})  # by someone else
+    confirm(titled("Promote", old), "Promote")
+    sees(page, "Someone has changed this alias")
+    assert is_live(newest)
+    press(page.locator("dialog[open]"), "Cancel")
+
+    confirm(titled("Delete", newest), "Delete")
     assert "live" in text_of(page, "dialog[open] .problem")  # an alias holds it
     press(page.locator("dialog[open]"), "Cancel")
     for button in ("Delete the alias live", titled("Delete", newest)):
         confirm(button, "Delete")
         page.get_by_label(button, exact=True).wait_for(state="detached")
     assert fresh.http.get(f"/models/{newest}").status_code == 404
+
+
+def test_promoting_a_model_of_another_target_asks_twice(page, fresh):
+    of_y, of_x = (fresh.fit(data=LINE, target=name)["id"] for name in "yx")
+    fresh.http.put("/aliases/live", json={"model_id": of_y})
+    page.goto(fresh.url)
+    page.get_by_label(titled("Promote", of_x)).click()
+    press(page, "Promote")
+    assert "Move it anyway" in text_of(page, "dialog[open] .problem")
+    page.get_by_label("Move it anyway").check()
+    press(page, "Promote")
+    sees(page.locator("#aliases"), f"#{of_x[-4:]}")
+    assert expect(fresh.http.get("/aliases/live"))["model_id"] == of_x

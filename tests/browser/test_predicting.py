@@ -68,7 +68,7 @@ def test_a_narrow_interval_shows_its_prediction_inside(page, api, tmp_path):
 def test_a_file_of_new_rows_becomes_a_spreadsheet_of_predictions(page, api, tmp_path):
     header = ["编号", "town", "area"]
     known = [[f"房{i}", "AB"[i % 2], i, 3 * i + 50 * (i % 2) + i * 7 % 5] for i in range(60)]
-    new = [["房甲", "A", "10"], ["=1+1", "B", "20"], ["007", "C", "30"]]
+    new = [["房甲", "A", "10"], ["=1+1", "B", "20"], ["007", "C", "30"], ["?", "A", "big"]]
     page.goto(api.url)
     open_file(page, write_csv(tmp_path / "known.csv", [*header, "price"], known))
     fit(page, "prices", "huber")
@@ -78,16 +78,23 @@ def test_a_file_of_new_rows_becomes_a_spreadsheet_of_predictions(page, api, tmp_
     content = download(page, "Download the predictions")
     assert content.decode() == "\ufeff" + run_curl(page, "#outcome", tmp_path).decode()
     rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
-    assert [row["编号"] for row in rows] == ["房甲", "'=1+1", "007"]
+    assert [row["编号"] for row in rows] == ["房甲", "'=1+1", "007", "?"]
+    assert "big" in rows.pop()["error"]
+    sees(page, "1 row got no prediction")
     assert [float(row["prediction"]) for row in rows[:2]] == pytest.approx([32, 112], abs=1)
     assert all(float(r["lower"]) < float(r["prediction"]) < float(r["upper"]) for r in rows)
     assert "in row 3 of the data" in text_of(page, "#outcome")  # town C is new
     assert "How well it did" not in text_of(page, "#outcome")
 
-    later = [[*row[:3], row[3] + 20] for row in known]
+    rival = api.fit(data={"area": [1, 2, 4], "price": [9, 2, 5]}, target="price")
+    api.http.put("/aliases/a-rival", json={"model_id": rival["id"]})
+    later = [[name, town, area + 100, price + 320] for name, town, area, price in known]
     open_file(page, write_csv(tmp_path / "later.csv", [*header, "Price"], later))
     sees(page, "On the 60 rows with a true value")
-    assert numbers_in(text_of(page, "#outcome b")) == pytest.approx([20], abs=0.5)
+    assert numbers_in(text_of(page, "#outcome b")) == pytest.approx([20], abs=1.5)
+    sees(page, "It does better than")
+    sees(page, "Yes, in 1 column")
+    assert text_of(page, "#outcome ul").startswith("area: ")
 
 
 def test_copying_a_command(page, api):

@@ -6,6 +6,7 @@ import { $, element, fill } from "./dom.js";
 import { linkTo, titleOf, when } from "./format.js";
 import { onSubmit, reporting } from "./messages.js";
 
+const MOST_ALIASES = 100;
 const MOST_MOVES = 10;
 const force = $("#force");
 const models = new Map(); // by id: a model never changes
@@ -13,14 +14,26 @@ let aliases = [];
 
 export const aliasesOf = (modelId) => aliases.filter((alias) => alias.model_id === modelId).map(({ name }) => name);
 
+/** Each alias, with its `model`. */
+export async function aliasesInUse() {
+  const listed = (await get(`aliases?limit=${MOST_ALIASES}`)).aliases;
+  return Promise.all(listed.map(async (alias) => ({ ...alias, model: await modelOf(alias.model_id) })));
+}
+
 /** Returns the models that are in use. `onChange` runs after the user has changed an alias. */
 export async function showAliases(onChange) {
-  ({ aliases } = await get("aliases"));
-  const inUse = await Promise.all(aliases.map((alias) => modelOf(alias.model_id)));
-  fill($("#aliases ul"), aliases.map((alias, place) => itemOf(alias, inUse[place], onChange)));
+  aliases = await aliasesInUse();
+  fill($("#aliases ul"), aliases.map((alias) => itemOf(alias, onChange)));
   fill($("#alias-names"), aliases.map(({ name }) => new Option(name)));
   $("#aliases").hidden = !aliases.length;
-  return inUse;
+  return aliases.map(({ model }) => model);
+}
+
+/** A change applies only to the alias as the user sees it, and not if someone has moved it since. */
+function changeOf(name, method, json) {
+  const seen = aliases.find((alias) => alias.name === name);
+  const unseen = aliases.length < MOST_ALIASES ? { "If-None-Match": "*" } : {};
+  return { path: `aliases/${encodeURIComponent(name)}`, method, json, headers: seen ? { "If-Match": seen.etag } : unseen };
 }
 
 async function modelOf(id) {
@@ -28,10 +41,9 @@ async function modelOf(id) {
   return models.get(id);
 }
 
-function itemOf(alias, model, onChange) {
-  const { name, history } = alias;
-  const request = { path: `aliases/${name}`, method: "DELETE" };
-  const remove = () => confirmChange($("#delete-dialog"), `the alias ${name}`, () => request, onChange);
+function itemOf(alias, onChange) {
+  const { name, model, history } = alias;
+  const remove = () => confirmChange($("#delete-dialog"), `the alias ${name}`, () => changeOf(name, "DELETE"), onChange);
   const moves = element("ul", { className: "moves" });
   const earlier = element("details", {}, element("summary", {}, `History of ${name}`), moves);
   earlier.ontoggle = () =>
@@ -61,11 +73,8 @@ export function promote(model, onChange, name = "live") {
   $("#alias").value = name;
   force.hidden = true;
   force.control.checked = false;
-  const requestOf = () => ({
-    path: `aliases/${encodeURIComponent($("#alias").value.trim())}`,
-    method: "PUT",
-    json: { model_id: model.id, ...(force.control.checked && { force: true }) },
-  });
+  const requestOf = () =>
+    changeOf($("#alias").value.trim(), "PUT", { model_id: model.id, ...(force.control.checked && { force: true }) });
   confirmChange($("#promote-dialog"), titleOf(model), requestOf, onChange);
 }
 
@@ -76,9 +85,11 @@ export function confirmChange(dialog, subject, requestOf, afterwards) {
   $("[type=button]", dialog).onclick = () => dialog.close();
   onSubmit($("form", dialog), async () => {
     const request = requestOf();
-    await send(request).catch((error) => {
+    await send(request).catch(async (error) => {
       force.hidden = error.status !== 409;
-      throw error;
+      if (error.status !== 412) throw error;
+      await afterwards();
+      throw new Error("Someone has changed this alias meanwhile, so nothing was done. “In use” now shows their change.");
     });
     dialog.close();
     showCurl($("#models-curl"), request);

@@ -1,10 +1,11 @@
 // Predictions for a file, as a spreadsheet; and how well the model still fits that file's rows.
 
+import { aliasesInUse } from "./aliases.js";
 import { call, send } from "./api.js";
 import { showCurl } from "./curl.js";
 import { $, element, fill, offerDownload, tableHead, tableRow, turns } from "./dom.js";
 import { fileBox } from "./filebox.js";
-import { counted, heldOut, number, percent, predicted } from "./format.js";
+import { counted, heldOut, linkTo, number, percent, predicted } from "./format.js";
 import { notesOf, reporting } from "./messages.js";
 import { COVERAGE, withIntervalIfAny } from "./predict.js";
 
@@ -22,18 +23,13 @@ export function offerFilePrediction(model) {
 }
 
 function showOutcome(model, { file, reading, table }) {
-  const requestTo = (path, more) => ({
-    path,
-    method: "POST",
-    file,
-    options: { model_id: model.id, unseen: "average", ...reading, ...more },
-  });
+  const requestTo = (path, more) => ({ path, method: "POST", file, options: { model_id: model.id, ...reading, ...more } });
   const folded = (name) => name.toLowerCase().replace(/\s/g, "");
   const hasTruth = table.columns.some(({ name, examples }) => folded(name) === folded(model.target) && examples.length);
   fill(outcome, [
     part("Predictions", () => predictions(model, table, requestTo)),
     hasTruth && part("How well it did", () => evaluation(model, requestTo)),
-    table.columns.some(({ drift }) => drift) && part("Has the data changed?", async () => drift(table)),
+    part("Has the data changed?", () => drift(requestTo)),
   ]);
 }
 
@@ -48,60 +44,78 @@ function part(title, contents) {
 async function predictions(model, table, requestTo) {
   const names = table.columns.map(({ name }) => name);
   const keep = names.filter((name) => !ADDED_COLUMNS.includes(name));
+  let options;
   // Only a JSON reply has the warnings' messages, and only a CSV reply has the cells as they were sent.
-  const [reply, options] = await withIntervalIfAny(async (interval) => [
-    await call(requestTo("predict", interval)),
-    interval,
-  ]);
+  const reply = await withIntervalIfAny((interval) => {
+    options = { unseen: "average", on_error: "null", ...interval };
+    return call(requestTo("predict", options));
+  });
   const request = { ...requestTo("predict", { ...options, keep }), headers: { accept: "text/csv" } };
   const content = new Blob([BYTE_ORDER_MARK, await (await send(request)).blob()], { type: "text/csv" });
   const link = element("a", { className: "button primary" }, "Download the predictions");
+  offerDownload(link, content, `${request.file.name.replace(/\.\w+(\.gz)?$/, "")}-predictions.csv`);
+  const contents = `Your columns, then the prediction${reply.lower ? ` and its ${percent(COVERAGE)} interval` : ""}.`;
   const curl = element("div");
   showCurl(curl, request);
-  const replaced = names.filter((name) => !keep.includes(name));
   return [
-    element(
-      "div",
-      { className: "actions" },
-      offerDownload(link, content, `${request.file.name.replace(/\.\w+(\.gz)?$/, "")}-predictions.csv`),
-      `Your columns, then the prediction${reply.lower ? ` and its ${percent(COVERAGE)} interval` : ""}.`,
-    ),
-    element(
-      "p",
-      { className: "warning" },
-      replaced.map((name) => element("small", {}, `Your column “${name}” is left out, since the download has its own.`)),
-      notesOf(reply.warnings.filter(({ column }) => column).slice(0, MOST_NOTES)),
-    ),
+    element("div", { className: "actions" }, link, contents),
+    element("p", { className: "warning" }, notesOf(cautionsOf(reply, names).slice(0, MOST_NOTES))),
     preview(model, reply),
     curl,
   ];
 }
 
+function cautionsOf({ predictions, errors, warnings }, names) {
+  const failed = counted(predictions.filter((value) => value === null).length, "row");
+  const messages = [
+    errors.length && `${failed} got no prediction, and the download says why. The first: ${errors[0].message}`,
+    ...names.map((name) => ADDED_COLUMNS.includes(name) && `Your column '${name}' is left out: the download has its own.`),
+  ];
+  // Warnings that are about no column are about reading the file, and stand above already.
+  return [...messages.filter(Boolean).map((message) => ({ message })), ...warnings.filter(({ column }) => column)];
+}
+
 function preview(model, { predictions, lower, upper }) {
   const rows = predictions.slice(0, PREVIEW_ROWS).map((value, row) => {
     const [middle, from, to] = predicted(model, value, lower?.[row], upper?.[row]);
-    return tableRow(number(row + 1), middle, lower && `${from} to ${to}`);
+    return tableRow(number(row + 1), middle, lower && value !== null && `${from} to ${to}`);
   });
   const caption = element("caption", {}, `The first ${rows.length} of ${counted(predictions.length, "row")}`);
   return element("table", {}, caption, tableHead("Row", model.target, lower && "Interval"), rows);
 }
 
 async function evaluation(model, requestTo) {
-  const { metrics } = await call(requestTo("evaluate"));
+  const evaluate = (more) => call(requestTo("evaluate", { unseen: "average", ...more }));
+  const { metrics, coverage } = await withIntervalIfAny(evaluate);
   const expected = heldOut(model);
-  return element(
-    "p",
-    {},
-    `On the ${counted(metrics.n, "row")} with a true value, it is off by `,
-    element("b", {}, number(metrics.mae)),
-    ` on average${expected ? `, against ${number(expected.mae)} when it was tested` : ""}.`,
-    element("small", {}, `RMSE ${number(metrics.rmse)} · R² ${number(metrics.r2, 3)}`),
-  );
+  const rival = (await aliasesInUse()).find((alias) => alias.model.target === model.target && alias.model.id !== model.id);
+  // The file need not have the columns that the other model wants.
+  const compared = rival && (await evaluate({ against: rival.model.id }).catch(() => null));
+  return [
+    element(
+      "p",
+      {},
+      `On the ${counted(metrics.n, "row")} with a true value, it is off by `,
+      element("b", {}, number(metrics.mae)),
+      ` on average${expected ? `, against ${number(expected.mae)} when it was tested` : ""}.`,
+      coverage != null && ` ${percent(coverage)} of them are inside their ${percent(COVERAGE)} interval.`,
+      element("small", {}, `RMSE ${number(metrics.rmse)} · R² ${number(metrics.r2, 3)}`),
+    ),
+    compared && againstRival(rival, compared.against),
+  ];
 }
 
-function drift({ columns }) {
-  const drifted = columns.filter(({ drift }) => drift?.drifted);
-  if (!drifted.length) return element("p", {}, "No. Each column looks as it did in training.");
-  const items = drifted.map(({ drift }) => element("li", {}, drift.message));
-  return [element("p", {}, `Yes, in ${counted(drifted.length, "column")}:`), element("ul", { className: "limited" }, items)];
+function againstRival({ name, model }, { metrics, lower, upper }) {
+  const how = lower > 0 ? "better than" : upper < 0 ? "worse than" : "about as well as";
+  return element("p", {}, `It does ${how} `, linkTo(model), `, which is in use as ${name} and has an RMSE of ${number(metrics.rmse)} here.`);
+}
+
+async function drift(requestTo) {
+  const { columns } = await call(requestTo("inspect"));
+  const drifts = columns.filter((column) => column.drift).map((column) => ({ name: column.name, ...column.drift }));
+  if (!drifts.length) return "There is no telling: the model keeps no summary of these columns.";
+  const drifted = drifts.filter((one) => one.drifted).sort((a, b) => b.score - a.score);
+  if (!drifted.length) return "No column differs from training by more than chance allows.";
+  const items = drifted.map(({ name, message }) => element("li", {}, element("bdi", {}, name), `: ${message}`));
+  return [`Yes, in ${counted(drifted.length, "column")}:`, element("ul", { className: "limited" }, items)];
 }

@@ -11,7 +11,7 @@ import { READING } from "./spec.js";
  * `onRead` gets { file, reading, table }: the file, its reading options and what /inspect says.
  * A file that can't be read does not reach it, so whatever the last one led to stays.
  */
-export function fileBox(root, onRead, inspectOptions = {}) {
+export function fileBox(root, onRead) {
   fill(root, [$("#file-box").content.cloneNode(true)]);
   const [picker, status, details] = ["[type=file]", ".status", "details"].map((part) => $(part, root));
   const newTurn = turns();
@@ -23,7 +23,7 @@ export function fileBox(root, onRead, inspectOptions = {}) {
     const reading = readFields(details);
     status.textContent = `Reading ${file.name}…`;
     try {
-      const table = await call({ path: "inspect", method: "POST", file, options: { ...reading, ...inspectOptions } });
+      const table = await call({ path: "inspect", method: "POST", file, options: reading });
       if (!isCurrent()) return;
       lastRead = describe(file, table, root);
       if (table.sheets) suggest($("[name=sheet]", details), table.sheets);

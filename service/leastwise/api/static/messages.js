@@ -8,6 +8,7 @@ const PHRASES = [
   [/(name|list) (it|one|them|the column) in `exclude`/gi, "untick $2"],
   [/(name|list) (it|one|them|the column) in `features`/gi, "tick $2"],
   [/(name|list) (it|one|them|the column) in `categorical`/gi, "set its Type to category"],
+  [/add "force": true/g, "tick “Move it anyway”"],
   [/ \(row \d+\)| GET \/\w+ lists them\./g, ""],
   [/\bin row (\d+)/g, (_, row) => `in row ${Number(row) + 1} of the data`], // the service counts from 0
   [/(?<=^|\. )(untick|tick|set)\b/g, capitalised],

@@ -44,6 +44,7 @@ function open(model) {
   showReport(model);
 }
 
+/** A request that named no algorithm got the service's default, which is not the page's. */
 const requestOf = (model) => ({ algorithm: model.algorithm, ...model.request });
 
 function offerAdvice(model) {
