@@ -232,6 +232,12 @@ def test_a_weight_next_to_one_is_not_dropped(run):
     assert_agrees(run, fitted(data), data)
 
 
+def test_rows_keep_their_order(run_sql):
+    x = np.random.default_rng(0).uniform(0, 3, 5000)
+    model = fitted({"x": x[:300], "y": np.sin(x[:300]) ** 2}, algorithm="gam", cv=0)
+    assert_agrees(run_sql, model, {"x": x.tolist()})
+
+
 def test_dates_go_in_as_days(run):
     days = np.arange(19_000, 19_300)
     data = {"day": days.astype("M8[D]").astype(str).tolist(), "y": HOUSES["y"]}

@@ -67,6 +67,12 @@ class _Writer:
     def call(self, name: str, operands: list[str]) -> str:
         return f"{_FUNCTIONS.get(name, name.upper())}({', '.join(operands)})"
 
+    def clipped(self, value: str, low: float, high: float) -> str:
+        """GREATEST would hide a NULL, and a subquery would make DuckDB reorder the rows."""
+        limits = [(sign, number(at)) for sign, at in (("<", low), (">", high)) if math.isfinite(at)]
+        branches = " ".join(f"WHEN {value} {sign} {at} THEN {at}" for sign, at in limits)
+        return f"CASE {branches} ELSE {value} END"
+
     def render(self, expression: Expression) -> str:
         match expression:
             case Input(name):
@@ -76,7 +82,7 @@ class _Writer:
             case Operation("multiply", operands):
                 return f"({' * '.join(map(self.render, operands))})"
             case Operation("clip", (value, float(low), float(high))):
-                return _clipped(self.render(value), low, high)
+                return self.clipped(self.render(value), low, high)
             case Operation(name, operands):
                 return self.call(name, list(map(self.render, operands)))
             case Select(category, options):  # an unseen level makes it NULL, and so the whole sum
@@ -137,20 +143,18 @@ class _PostgresWriter(_Writer):
     def finished(self, prediction: str) -> str:
         return as_double(prediction)
 
+    def clipped(self, value: str, low: float, high: float) -> str:
+        """OFFSET keeps the planner from writing the value out again for each use."""
+        named = f"(SELECT {value} AS v OFFSET 0) AS unclipped"
+        return f"(SELECT {super().clipped('v', low, high)} FROM {named})"
+
     def call(self, name: str, operands: list[str]) -> str:
         if name == "mod":  # of whole numbers, and it takes no floats
             operands = [f"CAST({operand} AS NUMERIC)" for operand in operands]
         if name == "exp":
-            exponent, highest = _clipped(as_double(operands[0]), -700, 709), as_double("709")
+            exponent, highest = self.clipped(as_double(operands[0]), -700, 709), as_double("709")
             return f"NULLIF(EXP({exponent}), EXP({highest}))"
         return super().call(name, operands)
-
-
-def _clipped(value: str, low: float, high: float) -> str:
-    """A subquery names the value. GREATEST would hide a NULL, and SQLite lacks it."""
-    limits = [(sign, number(at)) for sign, at in (("<", low), (">", high)) if math.isfinite(at)]
-    branches = " ".join(f"WHEN v {sign} {at} THEN {at}" for sign, at in limits)
-    return f"(SELECT CASE {branches} ELSE v END FROM (SELECT {value} AS v) AS unclipped)"
 
 
 def _piecewise(x: str, pieces: list[tuple[float, str]]) -> str:

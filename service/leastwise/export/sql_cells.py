@@ -8,8 +8,7 @@ from leastwise.export.sql_text import as_double, identifier, number, search, tex
 from leastwise.features.category import Category
 from leastwise.tables.table import Column
 
-_BLANKS = " \t\n\r\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
-_FEW_CASES = 64
+_BLANKS = " \t\n\r\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 _CLOSING = ".,; "
 
 
@@ -70,9 +69,10 @@ _EXACTLY = _Matching(lambda cell: cell, lambda cell: {cell}, lambda level: level
 class LevelReader:
     def __init__(self, category: Category, collation: str) -> None:
         """`collation` compares bytes, whatever the column's own does."""
-        self._column = identifier(category.column.name)
-        cell = f"CAST({self._column} AS TEXT) COLLATE {identifier(collation)}"
-        cell = f"COALESCE(TRIM(REPLACE({cell}, '\N{NO-BREAK SPACE}', ' '), {text(_BLANKS)}), '')"
+        cell = f"CAST({identifier(category.column.name)} AS TEXT) COLLATE {identifier(collation)}"
+        if any(" " in level for level in category.codes):
+            cell = f"REPLACE({cell}, '\N{NO-BREAK SPACE}', ' ')"
+        cell = f"COALESCE(TRIM({cell}, {text(_BLANKS)}), '')"
         self._searches = [
             (matching.in_sql(cell), sorted(codes.items()))
             for matching, codes in _codes_by_key(category).items()
@@ -81,14 +81,10 @@ class LevelReader:
 
     def choose(self, entries: Sequence[str]) -> str:
         """The entry for the row's level, by its code. NULL for an unseen one."""
-        found = []
-        for key, codes in self._searches:
-            cases = [(own, entries[code]) for own, code in codes]
-            if len(cases) <= _FEW_CASES:
-                found.append(search(key, cases))
-            else:  # DuckDB would plan the key's expression again for each case
-                named = f"(SELECT {key} AS {self._column}) AS level"
-                found.append(f"(SELECT {search(self._column, cases)} FROM {named})")
+        found = [
+            search(key, [(own, entries[code]) for own, code in codes])
+            for key, codes in self._searches
+        ]
         return found[0] if len(found) == 1 else f"COALESCE({', '.join(found)})"
 
 
