@@ -14,6 +14,7 @@ from leastwise.tables.table import Table
 
 # These describe one kind of file, and would misread another.
 _OF_A_FORMAT = ("format", "columns", "sheet", "lines", "separator", "encoding")
+_ALTERNATIVES = frozenset(("alpha", "alpha_rule"))  # one that is given replaces the other
 
 
 def with_request(
@@ -57,6 +58,8 @@ def options_like(
     if given.features and isinstance(excluded := inherited.get("exclude"), list):
         inherited["exclude"] = [name for name in excluded if name not in given.features]
     unused = _unused(inherited | own)
+    if own.keys() & _ALTERNATIVES:
+        unused |= _ALTERNATIVES
     return {name: value for name, value in inherited.items() if name not in unused} | own
 
 

@@ -22,6 +22,7 @@ from leastwise.tables.table import GAP, UNSEEN, Column, Table
 
 _FALSE_ALARMS = 0.04  # at most, for a whole table: Bonferroni's rule shares it among the tests
 _SMALLEST_EFFECT = 0.2
+_FEWEST_OF_A_USUAL_LEVEL = 5  # rows to be expected in the profile's sample
 _ROUNDING = 1e-6  # of a value, as by float32
 
 
@@ -135,15 +136,19 @@ def _levels(
     unseen = int(np.sum(codes == UNSEEN))
     shares = Shares.of(min(scarce, n_trained), n_trained, unseen, len(codes), only_rises=True)
     yield _Comparison(shares, lambda _: "values are levels that training did not have", False)
-    if name in profile.levels:
-        old, new = np.array(profile.levels[name][:size]), np.bincount(codes[codes >= 0], None, size)
-        # No rarer level can change by enough, and each test makes the others stricter.
-        common = np.flatnonzero(old / max(old.sum(), 1) + new / max(len(codes), 1) >= 0.01)
-        shares = Shares.of(old[common], int(old.sum()), new[common], len(codes) - unseen)
-        yield _Comparison(shares, lambda i: f"values are {quote(category.labels[common[i]])}")
-        if size > 3:
-            risen = "values are of levels that have become more common"
-            yield _Comparison(Shares.of_risers(old, new), lambda _: risen)
+    if name not in profile.levels:
+        return
+    old, new = np.array(profile.levels[name][:size]), np.bincount(codes[codes >= 0], None, size)
+    n_old, n_new = int(old.sum()), len(codes)
+    # A rarer level is known only by the luck of being drawn, so it is counted with the new ones.
+    usual = np.flatnonzero((old + new) * n_old >= _FEWEST_OF_A_USUAL_LEVEL * (n_old + n_new))
+    old, new = old[usual], new[usual]
+    # No smaller share can change by enough, and each test makes the others stricter.
+    large = np.flatnonzero(old * n_new + new * n_old >= 0.01 * n_old * n_new)
+    shares = Shares.of(old[large], n_old, new[large], n_new)
+    yield _Comparison(shares, lambda i: f"values are {quote(category.labels[usual[large[i]]])}")
+    shares = Shares.of_risers(np.r_[old, n_old - old.sum()], np.r_[new, n_new - new.sum()])
+    yield _Comparison(shares, lambda _: "values are of levels that have become more common")
 
 
 def _judge(comparisons: list[_Comparison], false_alarms: float) -> Drift:

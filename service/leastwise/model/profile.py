@@ -37,9 +37,9 @@ class Histogram(Stored):
         values = np.sort(values[~np.isnan(values)])
         n = len(values)
         quantiles = values[(_SHARES * n).astype(int)] if n else values
-        ranks = np.union1d(*(values.searchsorted(quantiles, side) for side in ("left", "right")))
+        starts, ends = values.searchsorted(quantiles), values.searchsorted(quantiles, "right")
+        ranks = np.union1d(starts, ends[ends - starts > 1])  # a tie gets a cut on either side
         ranks = ranks[np.minimum(ranks, n - ranks) >= _FEWEST_BEYOND_A_CUT]
-        ranks = ranks[np.diff(ranks, prepend=-n) > 1]  # an untied quantile needs only one side
         cuts = values[ranks - 1] / 2 + values[ranks] / 2
         return cls(n=n, cuts=cuts.tolist(), below=ranks.tolist())
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from leastwise.arrays import Floats, Indices
 
-_ROWS_A_BIN = 10  # expected in the smaller sample, so that chi-square holds far into its tail
+_ROWS_A_BIN = 5  # expected in the smaller sample, for chi-square to hold
 
 
 @dataclass(frozen=True)
