@@ -70,6 +70,7 @@ def test_no_rows_give_an_empty_reply(api, houses):
     for accept, read in READERS.items():
         frame = read(api.post("/predict", {"accept": accept}, data=[], **options).content)
         assert (len(frame), list(frame)) == (0, ["area", "prediction", "lower", "upper", "error"])
+    assert "no fields" in refusal(api.post("/predict", data=[{}, {}], **options))
     assert "no table" in refusal(api.post("/predict", **options))
 
 
@@ -85,6 +86,7 @@ def served(tmp_path_factory):
     for part, kind in enumerate(["int16", "int32", "int64"]):
         rows = frame[100 * part : 100 * part + 100].astype({"id": kind})
         rows.to_parquet(root / f"{part}.parquet", index=False)
+    (root / "empty.csv").write_text("id,x,town\n")
     keys = {"api_key": WRITE_KEY, "read_key": READ_KEY}
     with Service(tmp_path_factory.mktemp("data"), source_root=root, **keys) as api:
         yield api, api.fit(source="[01].parquet", target="y", exclude=["id"]), frame
@@ -103,6 +105,11 @@ def test_a_source_is_predicted_as_its_rows_would_be(served, accept):
     assert list(got.upper[:-1]) == pytest.approx(wanted["upper"][:-1], rel=1e-12)
     assert "'2.parquet', row 99" in got.error[299]
     assert not list(api.data_dir.glob("tmp/[rp]*"))
+
+
+def test_a_source_of_no_rows_gives_a_header(served):
+    api, model, _ = served
+    assert api.post("/predict", model_id=model["id"], source="empty.csv").text == "prediction\n"
 
 
 def test_what_a_source_is_refused_for(served, api, houses):

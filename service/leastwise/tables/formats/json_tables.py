@@ -154,6 +154,8 @@ def named_columns(data: Any, max_cells: int) -> dict[str, Cells]:
     if not isinstance(data, list | dict):
         raise Invalid("The table must be a list of records, or an object of columns.")
     columns = _from_records(data, max_cells) if isinstance(data, list) else _from_object(data)
+    if data and not columns:
+        raise Invalid('The records have no fields. Send each with its values, as in {"area": 80}.')
     n_rows = max(map(len, columns.values()), default=0)
     check_width(len(columns))
     check_cells(n_rows * len(columns), max_cells)
