@@ -70,6 +70,7 @@ def test_no_rows_give_an_empty_reply(api, houses):
     for accept, read in READERS.items():
         frame = read(api.post("/predict", {"accept": accept}, data=[], **options).content)
         assert (len(frame), list(frame)) == (0, ["area", "prediction", "lower", "upper", "error"])
+    assert "no rows" in refusal(api.send("/predict", "area,town1,York2,Leeds", **options))
     assert "no fields" in refusal(api.post("/predict", data=[{}, {}], **options))
     assert "no table" in refusal(api.post("/predict", **options))
 

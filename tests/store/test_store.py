@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -12,6 +13,7 @@ from leastwise.settings import Settings
 from leastwise.store.cache import Cache
 from leastwise.store.store import Store
 from leastwise.tables.array_tables import table_from_arrays
+from tests.stored_models import FOLDER
 
 
 @pytest.fixture
@@ -33,6 +35,26 @@ def save(store, model):
         return copy.id, store.models.path(copy.id)
 
     return save_a_copy
+
+
+def test_an_alias_and_a_job_of_the_first_release_open_whole(store):
+    shutil.copytree(FOLDER / "v1-aliases-and-jobs", store.disk.root, dirs_exist_ok=True)
+    for path in store.disk.root.glob("*/*.json"):
+        path.touch()  # or the jobs would have expired
+        opened = getattr(store, path.parent.name).get(path.stem)
+        assert opened.model_dump(mode="json").items() >= json.loads(path.read_text()).items()
+    assert len([*store.aliases.by_name(), *store.jobs.newest_first()]) == 3
+
+
+def test_a_key_expires_with_its_job(store):
+    job, claim = store.keys.job_for("key", "request")
+    with claim:
+        store.jobs.cancel(job.id)
+    store.tidy()
+    assert store.keys.job_for("key", "request") == (store.jobs.get(job.id), None)
+    os.utime(store.disk.root / f"jobs/{job.id}.json", (0, 0))
+    store.tidy()
+    assert not list(store.disk.root.glob("*/*.json"))
 
 
 def listed(store):

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 from starlette.responses import Response
 
-from leastwise.api.bodies.upload import JSON, Decoder, Upload
+from leastwise.api.bodies.upload import JSON, Decoder, Submission, Upload
 from leastwise.api.replies import json_reply, present_fields
 from leastwise.errors import LeastwiseError
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
 from leastwise.model.predict import Prediction, no_predictions, predict
 from leastwise.tables.array_tables import table_from_arrays
+from leastwise.tables.names import match_name
 from leastwise.tables.table import NoRows, Table
 from leastwise.tables.write import WriteFormat, beside_kept, kept_values, write_table
 
@@ -76,18 +77,23 @@ class TableCall(NamedTuple):
         submission = decoder.open(self.upload, PredictOptions)
         if submission.options.source is not None:
             raise NamesSource("")
-
-        def read_table(_: Model) -> Table:
-            try:
-                return submission.required_table()
-            except NoRows:
-                return empty_table(submission.options)
-
         return OpenCall(
             submission.options,
-            read_table,
+            lambda model: _table_for(model, submission),
             lambda model, table: answer(model, table, submission.options, self.reply_type),
         )
+
+
+def _table_for(model: Model, submission: Submission[PredictOptions]) -> Table:
+    try:
+        return submission.required_table()
+    except NoRows as empty:
+        # A file that has lost its line ends is all header, and must not pass for an empty one.
+        if empty.header:
+            for feature in model.features:
+                if feature.name != submission.options.solve_for:
+                    match_name(feature.name, empty.header, " The table has no rows, either.")
+        return empty_table(submission.options)
 
 
 @lru_cache(maxsize=32)

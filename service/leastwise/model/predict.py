@@ -94,13 +94,15 @@ def _backwards(inversion: Inversion, table: Table, options: PredictOptions) -> P
 
 def no_predictions(model: Model, options: PredictOptions) -> Prediction:
     """For a table of no rows, which need not even name its columns."""
+    _check(options)
     nothing, predictor = np.empty(0), model.predictor
     prediction = Prediction(nothing, [], {}, errors={} if options.on_error == "null" else None)
     if options.interval is not None:
         prediction.lower = prediction.upper = nothing
     if options.explain:
-        prediction.baseline = predictor.function.baseline(predictor.term_means)
-        prediction.contributions = dict.fromkeys(predictor.blueprint.layout.order, nothing)
+        function, layout = predictor.function, predictor.blueprint.layout
+        prediction.baseline = function.baseline(predictor.term_means)
+        prediction.contributions = dict.fromkeys(function.contributors(layout), nothing)
     return prediction
 
 

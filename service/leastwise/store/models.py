@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -41,11 +41,17 @@ def names_in(folder: Path) -> list[str]:
     return sorted(path.stem for path in folder.glob("*.json"))
 
 
+class _Loaded(NamedTuple):
+    model: Model
+    path: str  # as text, which is quicker to look up on each prediction
+    written: int
+
+
 class Models:
     def __init__(self, disk: Disk, cache_bytes: float) -> None:
         self._disk = disk
         self._folder = disk.root / "models"
-        self._cache = Cache[tuple[Model, int]](cache_bytes)  # with the time of its file
+        self._cache = Cache[_Loaded](cache_bytes)
         self._loading = threading.Lock()
         self._damaged: dict[str, int] = {}  # with the file's time, so that a repair is noticed
 
@@ -71,8 +77,8 @@ class Models:
         if (cached := self._cache.get(model_id)) is None:
             return None
         try:
-            if file_in(self._folder, model_id).stat().st_mtime_ns == cached[1]:
-                return cached[0]
+            if os.stat(cached.path).st_mtime_ns == cached.written:  # noqa: PTH116
+                return cached.model
         except OSError:
             pass
         self._cache.discard(model_id)
@@ -123,7 +129,8 @@ class Models:
                 if model.id != model_id:
                     raise Invalid("The file holds another model.")
                 self._damaged.pop(model_id, None)
-                self._cache.put(model_id, (model, status.st_mtime_ns), _memory_taken(content))
+                loaded = _Loaded(model, str(path), status.st_mtime_ns)
+                self._cache.put(model_id, loaded, _memory_taken(content))
                 return model
         except FileNotFoundError:
             raise no_such_model(model_id) from None

@@ -131,7 +131,7 @@ def read_table(
     if isinstance(table, FrameTable) and table.has_lines and not options.keeps_every_row:
         table = without_sums(table)
     if table.n_rows == 0:
-        raise NoRows
+        raise NoRows(header=table.names)
     return table
 
 

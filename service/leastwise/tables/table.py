@@ -53,7 +53,10 @@ class Unusable:
 
 
 class NoRows(Invalid):
-    def __init__(self, message: str = "", errors: list[str] | None = None) -> None:
+    def __init__(
+        self, message: str = "", errors: list[str] | None = None, header: Sequence[str] = ()
+    ) -> None:
+        self.header = list(header)
         advice = "Send at least one, below the header if it is a file."
         super().__init__(message or f"The table has no rows. {advice}", errors)
 

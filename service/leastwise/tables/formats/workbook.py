@@ -136,7 +136,7 @@ def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOption
         lambda row: f"line {top + 1 + row} of sheet {name} (row {row})",
     )
     if not table.n_rows:
-        raise NoRows
+        raise NoRows(header=table.names)
     table.has_lines = True
     table.notices = [
         *skipped_lines(header.skipped, above, "above"),
