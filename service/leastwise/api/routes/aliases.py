@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from leastwise.api.bodies.options import read_options, refuse_other_options
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.paging import page_reply
+from leastwise.api.receiving import receive
 from leastwise.api.replies import Reply, json_reply
 from leastwise.api.state import state_of
 from leastwise.errors import Unreadable

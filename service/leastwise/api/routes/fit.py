@@ -11,10 +11,10 @@ from starlette.requests import ClientDisconnect
 
 from leastwise.algorithms.registry import FitOptions
 from leastwise.api import metrics
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.bodies.upload import Upload
 from leastwise.api.dispatch import while_connected
 from leastwise.api.problems import Problem, problem_of, reply_with
+from leastwise.api.receiving import receive
 from leastwise.api.replies import NewModel, created_reply, json_reply
 from leastwise.api.routes.jobs import Job, describe_job
 from leastwise.api.state import ServerState, state_of

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from leastwise.api import tasks
 from leastwise.api.bodies.options import refuse_other_options
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.bodies.upload import FORM
 from leastwise.api.dispatch import while_connected
 from leastwise.api.paging import IdCursor, Limit, page_reply
+from leastwise.api.receiving import receive
 from leastwise.api.replies import ModelPage, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.errors import UnsupportedFormat

@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Request, Response
 
 from leastwise.api import metrics
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.bodies.upload import Upload
 from leastwise.api.dispatch import answer_prediction, while_connected
 from leastwise.api.file_replies import file_reply
 from leastwise.api.predictions import FILE_FORMATS, NamesSource, TableCall, preferred_type
+from leastwise.api.receiving import receive
 from leastwise.api.refusals import Forbidden
 from leastwise.api.replies import Predictions
 from leastwise.api.state import role_of, state_of

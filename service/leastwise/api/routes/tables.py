@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.dispatch import while_connected
+from leastwise.api.receiving import receive
 from leastwise.api.replies import Inspection, json_reply
 from leastwise.api.state import role_of, state_of
 from leastwise.api.tasks import evaluate_upload, inspect_upload

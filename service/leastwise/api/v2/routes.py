@@ -11,8 +11,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from leastwise import __version__
-from leastwise.api.bodies.receiving import receive
 from leastwise.api.dispatch import answer_prediction
+from leastwise.api.receiving import receive
 from leastwise.api.replies import Reply, json_reply
 from leastwise.api.routes import health
 from leastwise.api.state import state_of
