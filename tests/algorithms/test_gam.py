@@ -10,7 +10,7 @@ from leastwise.errors import Invalid
 from leastwise.model.model import Model, to_json
 from leastwise.solvers import laplace
 from leastwise.training import additive
-from tests.in_process import fit, predict, prediction, take
+from tests.in_process import fit, predict, prediction, take, warnings_of
 
 
 def curved(seed=0, n=1500):
@@ -98,6 +98,10 @@ def test_a_target_that_was_never_negative_is_never_predicted_so():
     assert model.params["scale"] == "identity"
     assert_allclose(predict(model, X), X.sum(axis=1), atol=2e-3)
     assert predict(model, [[-9, -9]]) == 0
+    assert (
+        prediction(fit(X, np.floor(X.sum(axis=1)), algorithm="gam"), X, interval=0.9).lower.min()
+        == 0
+    )
 
 
 @pytest.mark.parametrize("remainder", [False, True])
@@ -122,6 +126,17 @@ def test_a_gap_has_its_own_effect_and_an_unseen_level_the_average():
     assert error(model, data, truth + shift) < 0.12
     each = [predict(model, data | {"kind": np.full(len(y), k)}, unseen="average") for k in "pqrs"]
     assert np.mean(each[:3]) == pytest.approx(each[3].mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("fill", [300, -1e20])
+def test_a_wild_target_leaves_the_curves(fill):
+    data, y, truth = curved()
+    y[7] = fill
+    model = fit(data, y, algorithm="gam", cv=0)
+    assert error(model, data, truth) < 0.14
+    assert "wild_target" in warnings_of(model)
+    long_tail = np.exp(3 * np.delete(y, 7))
+    assert not warnings_of(fit(take(data, slice(1, None)), long_tail, algorithm="gam", cv=0))
 
 
 def test_rows_count_by_their_weights():

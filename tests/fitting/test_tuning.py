@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from leastwise.algorithms import auto
 from leastwise.data.context import RunContext
 from leastwise.data.splits import _shuffled
 from leastwise.errors import Invalid
@@ -152,15 +151,22 @@ def test_svr_settings_are_tuned():
     assert tuned.params["gamma"] > 1
 
 
-def test_auto_keeps_the_simplest_and_says_what_it_cut(monkeypatch):
-    X, y = correlated(0, 600)
-    assert fit(X, y, algorithm="auto").algorithm == "ols"
-    monkeypatch.setattr(auto, "_SVR_ROWS", 400)
-    bumpy = np.cos(2 * X[:, 0] / X[:, 0].std()) * np.sin(X[:, 1] / X[:, 1].std()) > 0
-    model = fit(X[:, :2], bumpy * 1.0, algorithm="auto", degree=1)
-    assert (model.algorithm, model.n_rows, model.leaderboard[0].algorithm) == ("svr", 400, "svr")
-    assert model.leaderboard[0].rmse == pytest.approx(model.metrics.cv.rmse)
-    assert "subsampled" in warnings_of(model)
+def test_auto_keeps_the_simplest_that_is_as_good():
+    X, y = correlated(0, 600, p=6)
+    assert fit(X, y, algorithm="auto").algorithm in ("ols", "lasso")
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    bent = fit(X, y + 3 * np.abs(Z[:, 0]), algorithm="auto")
+    assert (bent.algorithm, bent.params["remainder"]) == ("gam", False)
+    tangled = fit(X, np.sin(Z[:, 0] + Z[:, 1] - 3 * Z[:, 2]), algorithm="auto")
+    assert (tangled.algorithm, tangled.params["remainder"]) == ("gam", True)
+    assert tangled.leaderboard[0].params == {"remainder": True}
+    assert tangled.leaderboard[0].rmse == pytest.approx(tangled.metrics.cv.rmse)
+
+
+def test_auto_says_what_it_left_out():
+    model = fit(*correlated(0), algorithm="auto", pca=2)
+    assert "gam" not in {entry.algorithm for entry in model.leaderboard}
+    assert "not_tried" in warnings_of(model)
 
 
 def test_grouped_folds_expose_what_shuffled_ones_hide():

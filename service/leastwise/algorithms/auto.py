@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 from leastwise.algorithms.algorithm import Algorithm, Approach
-from leastwise.algorithms.elastic_net import ElasticNet
+from leastwise.algorithms.gam import GeneralisedAdditive
 from leastwise.algorithms.huber import Huber
 from leastwise.algorithms.lasso import Lasso
 from leastwise.algorithms.ols import LeastSquares
 from leastwise.algorithms.ridge import Ridge
-from leastwise.algorithms.svr import SupportVectors
-from leastwise.errors import Notice
+from leastwise.errors import Notice, quote_all
 from leastwise.features.layout import Layout
 
-_SVR_ROWS, _SVR_TERMS = 10_000, 1500
-_MOST_CELLS_IN_MEMORY = 50_000_000
+_LAW_COLUMNS = 4
+_HUBER_WORK = 20_000_000  # rows × terms². With many rows, a few outliers barely move least squares.
 
 
 class Auto(Approach):
@@ -32,32 +31,31 @@ class Auto(Approach):
     def can_absorb(self) -> bool:
         return True
 
+    def folds_to_fit(self, n_rows: int, n_features: int, in_time: bool) -> int:
+        """Every contender gets the same folds, so as many as the costliest can afford."""
+        if self._unlike_gam:
+            return super().folds_to_fit(n_rows, n_features, in_time)
+        return self.become(GeneralisedAdditive).folds_to_fit(n_rows, n_features, in_time)
+
     def contenders(
         self, n_rows: int, layout_of: Callable[[Approach], Layout]
     ) -> tuple[list[Algorithm], list[Notice]]:
-        """From the simplest up. Gradient descent is not among them: its model is that of ols."""
-        degree = self.degree or 1
-        family: list[type[Algorithm]] = [LeastSquares, Ridge, Lasso, ElasticNet]
-        linear = [self.become(algorithm, degree=degree) for algorithm in family]
-        may_curve = self.degree is None and bool(layout_of(self).numbers)
-        curved: list[Algorithm] = [self.become(Ridge, degree="auto")] if may_curve else []
+        """From the simplest up. The others are left out because one of these is always as good."""
+        degree, numbers = self.degree or 1, layout_of(self).numbers
+        family: list[type[Algorithm]] = [LeastSquares, Ridge, Lasso]
+        contenders = [self.become(algorithm, degree=degree) for algorithm in family]
         huber = self.become(Huber, degree=degree)
-        if n_rows * layout_of(huber).width > _MOST_CELLS_IN_MEMORY:
-            why = "they need every row in memory, and would be slow"
-            return linear + curved, [_not_tried(f"huber and svr were not tried: {why}.")]
-        contenders = [*linear, huber, *curved]
-        svr = self.become(SupportVectors, degree=1 if degree == "auto" else degree)
-        if not self.fit_intercept:
-            return contenders, [_not_tried("svr was not tried: it has an intercept.")]
-        if layout_of(svr).width > _SVR_TERMS:
-            why = "it would be slow with so many terms"
-            return contenders, [_not_tried(f"svr was not tried: {why}.")]
-        if n_rows <= _SVR_ROWS:
-            return [*contenders, svr], []
-        message = f"svr was fitted on a subsample of {_SVR_ROWS:,} rows; the others used them all."
-        subsampled = svr.changed(max_rows=_SVR_ROWS)
-        return [*contenders, subsampled], [Notice(code="subsampled", message=message)]
+        if n_rows * layout_of(huber).width ** 2 <= _HUBER_WORK:
+            contenders.append(huber)
+        # A polynomial beats curves only where it is the very law, which takes a few plain numbers.
+        may_be_law = len(numbers) <= _LAW_COLUMNS and all(own.type == "number" for own in numbers)
+        if self.degree is None and numbers and (may_be_law or self._unlike_gam):
+            contenders.append(self.become(Ridge, degree="auto"))
+        if self._unlike_gam:
+            why = f"it does not take {quote_all(self._unlike_gam)}"
+            return contenders, [Notice(code="not_tried", message=f"gam was not tried: {why}.")]
+        return [*contenders, self.become(GeneralisedAdditive, remainder=True)], []
 
-
-def _not_tried(message: str) -> Notice:
-    return Notice(code="not_tried", message=message)
+    @property
+    def _unlike_gam(self) -> list[str]:
+        return self.become(GeneralisedAdditive).refused_options()

@@ -13,6 +13,7 @@ from leastwise.data.context import stretch
 from leastwise.data.options import option
 from leastwise.data.splits import USUAL_FOLDS
 from leastwise.features.layout import Layout
+from leastwise.fields import Params
 from leastwise.model.functions.additive import Additive
 from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
@@ -65,8 +66,9 @@ class GeneralisedAdditive(Algorithm):
         wanted = 2 * _ENOUGH_IN_TIME if in_time else _ENOUGH_HELD_OUT
         return math.ceil(USUAL_FOLDS * wanted / n_rows)
 
-    def faults(self) -> dict[str, bool]:
-        unused = {
+    def refused_options(self) -> list[str]:
+        """General options that are set, and that only make sense of linear terms."""
+        is_set = {
             "degree": self.degree not in (None, 1),
             "smooth": bool(self.smooth),
             "calendar": bool(self.calendar),
@@ -74,10 +76,11 @@ class GeneralisedAdditive(Algorithm):
             "fit_intercept": not self.fit_intercept,
             "standardize": not self.standardize,
         }
+        return [name for name in is_set if is_set[name]]
+
+    def faults(self) -> dict[str, bool]:
         why = "gam finds each column's curve and scale itself, and has an intercept"
-        return super().faults() | {
-            f"{why}; leave `{name}` out": is_ for name, is_ in unused.items()
-        }
+        return super().faults() | {f"{why}; leave `{n}` out": True for n in self.refused_options()}
 
     def working_cells(self, layout: Layout, n_rows: int) -> int:
         n_rows = min(n_rows, sample_rows(len(layout.order)))
@@ -110,7 +113,11 @@ class GeneralisedAdditive(Algorithm):
             predictor = self._solution(trainer, fold.training, finishing).predictor
             finish = partial(_finish, trainer, training, fold)
             candidate = Candidate(self, training, folds, [predictor], finish=finish)
-        return replace(candidate, simpler=[_without_remainder(candidate)] if self.remainder else [])
+        if not self.remainder:
+            return candidate
+        return replace(
+            candidate, tuned={"remainder": True}, simpler=[_without_remainder(candidate)]
+        )
 
     def _stages(self, progress: Progress) -> tuple[Progress, Progress]:
         border = 0.5 if self.remainder else 1
@@ -123,7 +130,8 @@ class GeneralisedAdditive(Algorithm):
         self, trainer: AdditiveTrainer, training: Training, progress: Progress
     ) -> Solution:
         function = trainer.function(trainer.remainder(progress) if self.remainder else None)
-        return Solution(training.predictor(function), SolverReport(), {"scale": function.scale})
+        params: Params = {"scale": function.scale}
+        return Solution(training.predictor(function), SolverReport(), params, trainer.notices)
 
 
 def _finish(

@@ -130,7 +130,7 @@ def _warnings(
     algorithm = candidate.algorithm
     return [
         *plan.notices,
-        *notices.gaps(plan, algorithm),
+        *notices.gaps(plan, algorithm, solved.solution.predictor.function),
         *notices.rare_levels(plan),
         *notices.similar_levels(plan),
         *notices.aliased_terms(candidate.training, algorithm, solved.terms.reported),

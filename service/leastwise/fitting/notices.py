@@ -13,6 +13,7 @@ from leastwise.features.category import GAP_LABEL, RARE_LABEL
 from leastwise.features.layout import Layout
 from leastwise.features.rows import HELD_OUT
 from leastwise.fitting.plan import Plan
+from leastwise.model.functions.function import Function
 from leastwise.model.model import SolverReport
 from leastwise.stats.inference import Inference
 from leastwise.stats.sample import Scored
@@ -24,11 +25,11 @@ _MOST_OF_A_KIND = 25
 _FEW_CLUSTERS = 20
 
 
-def gaps(plan: Plan, algorithm: Algorithm) -> Iterator[Notice]:
+def gaps(plan: Plan, algorithm: Algorithm, function: Function) -> Iterator[Notice]:
     stats, schema = plan.stats, plan.schema
     for place in np.flatnonzero(stats.gaps):
-        name, count = schema.numbers[place].name, counted(int(stats.gaps[place]), "gap")
-        message = f"Filled {count} in {quote(name)} with the training mean."
+        name = schema.numbers[place].name
+        message = function.on_gaps(int(stats.gaps[place]), name)
         yield Notice(code="imputed", column=name, message=message)
     for column, counts in zip(schema.categories, stats.level_counts, strict=True):
         if counts[-1]:

@@ -15,6 +15,7 @@ from leastwise.fitting.summarise import Summariser
 from leastwise.model.model import Contender
 from leastwise.training.scores import simplest_of
 
+_LUCK, _LEAST_GAIN, _MOST_GAIN = 8, 0.008, 0.15  # rows, and shares of the best loss
 _HIGHEST_DEGREE = 10
 _MOST_TERMS, _MOST_WORK = 1500, 2e11  # for a degree to be tried; work is rows × terms²
 
@@ -83,8 +84,13 @@ def _choose_algorithm(summariser: Summariser, auto: Auto, progress: Progress) ->
             continue
         # A search of degrees that ends at 1 has found a straight model that is listed already.
         if contender.degree == auto.degree or candidate.tuned.get("degree") != 1:
-            candidates.append(candidate)
-    winner = candidates[_simplest(candidates)]
+            candidates += [*candidate.simpler, candidate]
+    # Contenders meet the same rows, so most of their standard errors is shared and says nothing of
+    # which is better. One that is less simple must gain what a few more terms would by luck.
+    n_held_out = sum(fold.held_out_summary.count for fold in candidates[0].folds)
+    share = min(max(_LUCK / n_held_out, _LEAST_GAIN), _MOST_GAIN)
+    scores = [candidate.score for candidate in candidates]
+    winner = candidates[simplest_of(scores, candidates[0].rounding, share)]
     leaderboard = [
         Contender(algorithm=candidate.algorithm.key, **dict(candidate.trial(candidate.tuned)))
         for candidate in sorted(candidates, key=lambda candidate: candidate.score.mean)

@@ -66,7 +66,7 @@ def warm_up_prediction() -> None:
     table = ListTable(
         {"x0": [None], "x1": ["1"], "x2": ["1"]}
     )  # one short, plain row needs no polars
-    inputs = read_inputs(predictor.blueprint, table, average_unseen=False)
+    inputs = read_inputs(predictor, table, average_unseen=False)
     responses = predictor.respond(inputs.numbers, inputs.codes)
     ErrorSums.of(one, responses, one, one > 0, predictor.loss)
     Whitening(means=one[None], inverse=one[None], mean_variances=one).apply(

@@ -32,7 +32,8 @@ def bounds(
         )
     if inputs.averaged:
         margins = np.hypot(margins, _doubt(model.predictor, inputs, level))
-    return responses - margins, responses + margins
+    lower = np.maximum(responses - margins, model.predictor.function.least_response)
+    return lower, responses + margins
 
 
 def read_row_weights(

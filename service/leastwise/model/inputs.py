@@ -9,6 +9,7 @@ from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
 from leastwise.features.rows import read_codes, refuse_cell, take_logs
+from leastwise.model.predictor import Predictor
 from leastwise.tables.table import GAP, UNSEEN, Column, Table
 
 _FAR = 0.5  # training ranges beyond the training range
@@ -28,7 +29,7 @@ class Inputs:
 
 
 def read_inputs(
-    blueprint: Blueprint,
+    predictor: Predictor,
     table: Table,
     average_unseen: bool,
     wanted: Mask | None = None,
@@ -38,7 +39,7 @@ def read_inputs(
 
     The numeric column at the place `absent` is not read, and is set to its mean.
     """
-    layout = blueprint.layout
+    blueprint, layout = predictor.blueprint, predictor.blueprint.layout
     numeric, categorical = columns_as_sent(layout, table)
     if absent is None:
         numbers = table.numbers(numeric)
@@ -63,7 +64,7 @@ def read_inputs(
         if table.row_errors:
             wanted = wanted.copy()
             wanted[list(table.row_errors)] = False
-        _note_unknown(blueprint, inputs, wanted[:, None])
+        _note_unknown(predictor, inputs, wanted[:, None])
         inputs.unusual["filled"] = int(np.sum(has_gap & wanted))
         inputs.unusual["unseen"] = int(np.any([*inputs.averaged.values()], axis=0).sum())
         _check_ranges(blueprint, table, numeric, inputs, wanted[:, None])
@@ -141,14 +142,15 @@ def _refuse_gaps(
             refuse_cell(table, [sent[place]], gaps[:, place : place + 1], fault)
 
 
-def _note_unknown(blueprint: Blueprint, inputs: Inputs, wanted: Mask) -> None:
+def _note_unknown(predictor: Predictor, inputs: Inputs, wanted: Mask) -> None:
+    blueprint = predictor.blueprint
     unseen, gaps = (inputs.codes < 0) & wanted, np.isnan(inputs.numbers) & wanted
     for place in np.flatnonzero(unseen.any(axis=0)):
         _note_averaged(inputs, blueprint.layout.categories[place].column.name, unseen[:, place])
     for place in np.flatnonzero(gaps.any(axis=0)):
         name, own = blueprint.layout.numbers[place].name, gaps[:, place]
         if blueprint.imputed[place]:
-            message = f"Filled {counted(own.sum(), 'gap')} in {quote(name)} with the training mean."
+            message = predictor.function.on_gaps(int(own.sum()), name)
             inputs.warnings.append(Notice(code="imputed", column=name, message=message))
         else:
             _note_averaged(inputs, name, own)

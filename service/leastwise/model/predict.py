@@ -36,7 +36,7 @@ def predict(
         table.row_errors = {}
     sought = None if options.solve_for is None else place_of(model, table, options.solve_for)
     blueprint, average_unseen = model.predictor.blueprint, options.unseen == "average"
-    inputs = read_inputs(blueprint, table, average_unseen, wanted, sought)
+    inputs = read_inputs(model.predictor, table, average_unseen, wanted, sought)
     if options.interval is not None and options.interval_type == "prediction":
         inputs.weights = read_row_weights(model, table, options.weights, wanted)
     if model.forecast:

@@ -6,7 +6,8 @@ row is still on that straight part. Left where it is, it would swamp every toler
 """
 
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 _FENCE = 300  # usual distances from the median
 _WIDENING = 100
+_GAP, _FEWEST_ROWS = 10, 30
 _ROWS_TO_JUDGE_BY = 10_000
 
 
@@ -45,6 +47,29 @@ def solve_clipped(
         if (beyond[targets != y] > 1e-3 * np.ptp(targets)).all():  # more than a solver's tolerance
             return result
         fence *= _WIDENING
+
+
+@dataclass(frozen=True)
+class Fence:
+    """For squared error, where a wild target has no harmless place: it is moved to the tame ones.
+
+    A long tail is not wild, so there must be a wide gap between the few and all the rest.
+    """
+
+    middle: float
+    reach: float  # from there to the furthest tame target
+
+    @classmethod
+    def around(cls, y: Floats) -> Self:
+        middle = float(np.median(y))
+        far = np.sort(np.abs(y - middle))[::-1][: 2 + len(y) // 200]
+        gaps = np.flatnonzero((far[:-1] > _GAP * far[1:]) & (far[1:] > 0))
+        is_judged = len(y) >= _FEWEST_ROWS
+        return cls(middle, float(far[gaps[-1] + 1] if is_judged and len(gaps) else far[0]))
+
+    def tamed(self, y: Floats) -> Floats:
+        is_wild = np.abs(y - self.middle) > (_GAP * self.reach or np.inf)
+        return np.where(is_wild, np.clip(y, self.middle - self.reach, self.middle + self.reach), y)
 
 
 def tame_rows(y: Floats) -> Mask:

@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.arrays import Floats, Progress, no_progress
 from leastwise.data.context import stretch
 from leastwise.data.subset import Subset
+from leastwise.errors import Notice, counted
 from leastwise.features.readings import Readings
 from leastwise.features.rows import Rows
 from leastwise.model.functions.additive import Additive, StoredAxis, StoredGrid, StoredRemainder
@@ -19,6 +20,7 @@ from leastwise.solvers.additive.grids import Axis, Grid
 from leastwise.solvers.additive.remainder import Remainder, fit_remainder
 from leastwise.solvers.additive.sample import Sample
 from leastwise.solvers.additive.trend import carried_on
+from leastwise.solvers.wild_targets import Fence
 from leastwise.training.training import Training
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 5_000_000
@@ -34,13 +36,17 @@ def sample_rows(n_features: int) -> int:
 class _Range:
     low: float
     high: float
+    n_wild: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "_Range":
-        return cls(rows.response.min(initial=np.inf), rows.response.max(initial=-np.inf))
+    def of(cls, fence: Fence, rows: Rows) -> "_Range":
+        tamed = fence.tamed(rows.response)
+        n_wild = int(np.count_nonzero(tamed != rows.response))
+        return cls(tamed.min(initial=np.inf), tamed.max(initial=-np.inf), n_wild)
 
     def __add__(self, other: "_Range") -> "_Range":
-        return _Range(min(self.low, other.low), max(self.high, other.high))
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return _Range(low, high, self.n_wild + other.n_wild)
 
 
 class AdditiveTrainer:
@@ -48,6 +54,8 @@ class AdditiveTrainer:
         self._training, layout = training, training.blueprint.layout
         self._is_plain = not layout.log_target and layout.target.type == "number"
         rows = self._draw()
+        self._fence = Fence.around(rows.response)
+        self._range = self._find_range()
         self._readings = readings = Readings.learn(layout, rows.numbers)
         own = layout.numbers + layout.category_columns
         places = {column.name: place for place, column in enumerate(own)}
@@ -60,17 +68,18 @@ class AdditiveTrainer:
         )
         count = training.summary.count
         learning = min(5 * len(rows) / (5 * len(rows) + count * self._streams), 1)
-        self._fit = Fit(_as_sample(readings, rows), settings, stretch(progress, 0, learning))
+        self._fit = Fit(self._reader(rows), settings, stretch(progress, 0, learning))
         if self._streams:
             self._fit.extend(self._pass(training.rows, stretch(progress, learning, 1)), count)
 
     def take_in(self, whole: Training, more: Subset, progress: Progress) -> None:
         """Go on from a fold to the `whole` of the rows, of which it lacked `more`."""
         has_streamed, self._training = self._streams, whole
+        self._range = self._find_range()
         if has_streamed:
             self._fit.absorb(self._pass(more, progress), self._pass(whole.rows, no_progress))
             return
-        self._fit.resume(_as_sample(self._readings, self._draw()))
+        self._fit.resume(self._reader(self._draw()))
         if self._streams:
             self._fit.extend(self._pass(whole.rows, progress), whole.summary.count)
 
@@ -106,7 +115,6 @@ class AdditiveTrainer:
                 coefficients=_rounded(kernel.coefficients, scale.spread),
                 constant=scale.spread * kernel.constant,
             )
-        seen = self._training.rows.total(_Range.of, 1 << 18, no_progress)
         # On a curved scale, effects multiply, so a row with many extreme values could run away.
         is_capped = scale.name != "identity" and "trend" not in kinds
         return Additive(
@@ -117,10 +125,29 @@ class AdditiveTrainer:
             strengths=scale.spread * np.sqrt(fit.variances[kept]),
             scale=scale.name,
             shift=scale.shift,
-            lowest=0 if self._is_plain and seen.low >= 0 else None,
-            highest=seen.high if is_capped else None,
+            lowest=0 if self._is_plain and self._range.low >= 0 else None,
+            highest=self._range.high if is_capped else None,
             remainder=stored_remainder,
         )
+
+    @property
+    def notices(self) -> list[Notice]:
+        message = (
+            f"The target is over ten times as far from its median in "
+            f"{counted(self._range.n_wild, 'row')} as in any other, which suggests a slip or a "
+            "fill value. It was fitted there as the furthest of the others; metrics use it as sent."
+        )
+        target = self._training.blueprint.layout.target.name
+        return [Notice(code="wild_target", column=target, message=message)] * (
+            self._range.n_wild > 0
+        )
+
+    @property
+    def _reader(self) -> Callable[[Rows], Sample]:
+        return partial(_as_sample, self._readings, self._fence)
+
+    def _find_range(self) -> _Range:
+        return self._training.rows.total(partial(_Range.of, self._fence), 1 << 18, no_progress)
 
     @property
     def _most_rows(self) -> int:
@@ -134,17 +161,15 @@ class AdditiveTrainer:
         return self._training.rows.sample(self._most_rows)
 
     def _pass(self, rows: Subset, progress: Progress) -> Pass:
-        return lambda work: rows.total(
-            partial(_on_rows, self._readings, work), BLOCK_ROWS, progress
-        )
+        return lambda work: rows.total(partial(_on_rows, self._reader, work), BLOCK_ROWS, progress)
 
 
-def _as_sample(readings: Readings, rows: Rows) -> Sample:
-    return Sample(readings.of(rows.numbers, rows.codes), rows.response, rows.weights)
+def _as_sample(readings: Readings, fence: Fence, rows: Rows) -> Sample:
+    return Sample(readings.of(rows.numbers, rows.codes), fence.tamed(rows.response), rows.weights)
 
 
-def _on_rows(readings: Readings, work: Callable[[Sample], Any], rows: Rows) -> Any:
-    return work(_as_sample(readings, rows))
+def _on_rows(read: Callable[[Rows], Sample], work: Callable[[Sample], Any], rows: Rows) -> Any:
+    return work(read(rows))
 
 
 def _rounded(values: Floats, unit: float) -> Floats:

@@ -39,14 +39,16 @@ def best_of(scores: Sequence[Score]) -> int:
     return min(range(len(scores)), key=lambda place: scores[place].mean)
 
 
-def simplest_of(scores: Sequence[Score], rounding: float) -> int:
+def simplest_of(scores: Sequence[Score], rounding: float, share: float | None = None) -> int:
     """The first that is within one standard error of the best, or within `rounding` of it.
+
+    Given a `share` of the best loss, that stands in for the standard error.
 
     One outlier can make the standard error so large that every candidate is within it. So one is
     also passed over if its median fold is twice as bad as another's.
     """
     best = scores[best_of(scores)]
-    limit = best.mean + best.std_error + rounding
+    limit = best.mean + (best.std_error if share is None else share * best.mean) + rounding
     near = {place: score.median for place, score in enumerate(scores) if score.mean <= limit}
     usual_limit = 2 * min(near.values()) + rounding
     return next(place for place, median in near.items() if median <= usual_limit)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from leastwise.arrays import Floats, Indices
+from leastwise.errors import quote
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.calendar import part_expression
 from leastwise.features.expanded import Expanded
@@ -76,6 +77,13 @@ class Additive(Function):
     @property
     def holds_training_rows(self) -> bool:
         return self.remainder is not None
+
+    @property
+    def least_response(self) -> float:
+        return -math.inf if self.lowest is None else self.lowest
+
+    def on_gaps(self, count: int, column: str) -> str:
+        return f"Used the effect that was learned for a gap, for {count:,} in {quote(column)}."
 
     def check(self, layout: Layout) -> None:
         dates = {place for place, column in enumerate(layout.numbers) if column.type == "date"}
@@ -176,8 +184,8 @@ class Additive(Function):
             value = total([Operation("exp", (value,)), -self.shift])
         if self.lowest is None and self.highest is None:
             return value
-        low = -math.inf if self.lowest is None else self.lowest
-        return Operation("clip", (value, low, math.inf if self.highest is None else self.highest))
+        highest = math.inf if self.highest is None else self.highest
+        return Operation("clip", (value, self.least_response, highest))
 
     @cached_property
     def grids(self) -> Grids:

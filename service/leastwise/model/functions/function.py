@@ -1,8 +1,10 @@
 """What every kind of fitted function can do. Prediction and the exports ask for nothing else."""
 
+import math
 from abc import abstractmethod
 
 from leastwise.arrays import Floats, Indices
+from leastwise.errors import counted, quote
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.expanded import Expanded
 from leastwise.features.expressions import Expression
@@ -19,6 +21,15 @@ class Function(Stored):
     @abstractmethod
     def holds_training_rows(self) -> bool:
         """Whether whoever can export it could read rows of the training table."""
+
+    @property
+    def least_response(self) -> float:
+        """Below which the truth is not expected either, so that an interval stops there."""
+        return -math.inf
+
+    def on_gaps(self, count: int, column: str) -> str:
+        """What it does with gaps in a number that had some in training, for a warning."""
+        return f"Filled {counted(count, 'gap')} in {quote(column)} with the training mean."
 
     @abstractmethod
     def check(self, layout: Layout) -> None:
