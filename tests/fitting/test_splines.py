@@ -18,7 +18,7 @@ from leastwise.export.onnx import to_onnx
 from leastwise.export.sql import to_sql
 from leastwise.fitting.fit import fit as fit_source
 from leastwise.model.model import Model
-from tests.in_process import fit, predict, prediction, slopes, take, warnings_of
+from tests.in_process import findings_of, fit, predict, prediction, slopes, take, warnings_of
 
 TERMS = {"smooth": ["heat"], "calendar": ["day"]}
 
@@ -160,3 +160,18 @@ def test_exports_predict_alone_with_gaps_and_beyond_the_range(options):
 def test_refusals_name_their_cause(options, fault):
     with pytest.raises((Invalid, ValidationError), match=fault):
         fit(*demand(30), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"algorithm": "ridge", "alpha": 1, "standardize": False}])
+@pytest.mark.parametrize("code", ["nonlinear", "autocorrelated"])
+def test_advice_on_curves_can_be_followed_and_helps(code, options):
+    data, y = demand(900)
+    y = y if code == "autocorrelated" else (data["heat"] - 15) ** 2 / 10 + y
+    model = fit(data, y, **options)
+    advice = [
+        one.options for one in findings_of(model)[code].advice if "covariance" not in one.options
+    ]
+    own = {"smooth": ["heat"]} if code == "nonlinear" else {"calendar": ["day"]}
+    assert [advice[0]["algorithm"], *advice[1:]] == ["gam", own]
+    for more in advice:
+        assert fit(data, y, **options | more).metrics.cv.mse < 0.8 * model.metrics.cv.mse

@@ -33,7 +33,12 @@ def test_a_sure_but_trifling_bend_is_no_finding():
 
 
 FAULTS = {
-    "a bend with no slope": ("nonlinear", "x2", "degree=auto", lambda X, e: X[:, 2] ** 2 + e),
+    "a bend with no slope": (
+        "nonlinear",
+        "x2",
+        "algorithm=gam, or smooth=x2",
+        lambda X, e: X[:, 2] ** 2 + e,
+    ),
     "a product": ("nonlinear", "x0", "interactions=x", lambda X, e: X[:, 0] * X[:, 1] + e),
     "a funnel": ("heteroscedastic", "x1", "hc3", lambda X, e: e * np.exp(X[:, 1] / 2)),
     "a bow tie": ("heteroscedastic", "x2", "weights", lambda X, e: e * (0.3 + abs(X[:, 2]))),

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
-from leastwise.algorithms.options import GeneralOptions
+from leastwise.algorithms.options import SHAPING, GeneralOptions
 from leastwise.arrays import Floats, Progress
 from leastwise.data.splits import USUAL_FOLDS
 from leastwise.errors import Notice
@@ -189,10 +189,10 @@ class Algorithm(Approach):
         return penalties + [advise("a lower `degree`", degree=degree - 1)] * (degree > 1)
 
     def advice_on_curves(self) -> list[Advice]:
-        return [
-            advise("a higher `degree` (degree=auto finds it)", degree="auto"),
-            advise("algorithm=svr", algorithm="svr"),
-        ]
+        """For the model as a whole. A finding adds what suits its own column."""
+        not_for_gam = type(self).model_fields.keys() - GeneralOptions.model_fields.keys()
+        dropped = sorted(self.model_fields_set & (not_for_gam | set(SHAPING)))
+        return [advise("algorithm=gam", algorithm="gam", **dict.fromkeys(dropped))]
 
     def advice_on_convergence(self) -> str:
         return "Raise `max_iter` or `tol`"

@@ -20,6 +20,9 @@ Cluster = Annotated[
 ]
 Positive = Annotated[bool, Field(description="no negative numeric coefficient.")]
 
+# The general options that say what terms to make of the columns. gam decides that for itself.
+SHAPING = ("degree", "smooth", "calendar", "pca", "fit_intercept", "standardize")
+
 
 class GeneralOptions(SplitOptions, SourceOption):
     target: str | None = option(None, "The column to predict. Default: y, beside X.")

@@ -138,7 +138,10 @@ class SupportVectors(Algorithm):
     def advice_on_curves(self) -> list[Advice]:
         if self.is_linear:
             return super().advice_on_curves()
-        return [advise("C=auto and gamma=auto", C="auto", gamma="auto")]
+        return [
+            advise("C=auto and gamma=auto", C="auto", gamma="auto"),
+            *super().advice_on_curves(),
+        ]
 
     def advice_on_convergence(self) -> str:
         return super().advice_on_convergence() + ", or lower `C`"

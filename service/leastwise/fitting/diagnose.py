@@ -73,6 +73,11 @@ class Diagnosis:
     @cached_property
     def _setting(self) -> findings.Setting:
         layout, algorithm = self.predictor.blueprint.layout, self.algorithm
+        columns = layout.numbers if algorithm.takes_splines else []
+        curved = {spline.column for spline in layout.splines if not spline.cycle}
+        recurring = {spline.column for spline in layout.splines if spline.cycle}
+        timeline = self.training.rows.split.timeline
+        dates = [timeline.column] if timeline and algorithm.takes_splines else []
         return findings.Setting(
             degree=layout.degree,
             is_linear=algorithm.is_linear,
@@ -83,6 +88,8 @@ class Diagnosis:
             target=layout.target.name,
             on_overfit=algorithm.advice_on_overfit(layout.degree),
             on_curves=algorithm.advice_on_curves(),
+            may_smooth=[c.name for c in columns if not (c.name in curved or algorithm.keeps_signs)],
+            may_add_calendar=[name for name in dates if name not in recurring],
         )
 
     @cached_property

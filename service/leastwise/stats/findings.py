@@ -33,6 +33,8 @@ class Setting:
     target: str
     on_overfit: list[Advice]
     on_curves: list[Advice]
+    may_smooth: list[str]  # the columns that could still be named in `smooth`
+    may_add_calendar: list[str]
 
     @property
     def logging(self) -> list[Advice]:
@@ -66,20 +68,23 @@ def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding 
         f"The error is {_rmse(held_out)} on rows that the model did not see, "
         f"against {_rmse(train)} on those it did."
     )
-    return _finding("overfit", what, setting.on_overfit)
+    # Along a date, a trend or a season that the model lacks is the likelier cause.
+    on_dates = setting.on_curves if setting.folds_in_time and setting.may_add_calendar else []
+    return _finding("overfit", what, on_dates + setting.on_overfit)
 
 
 def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
     if pattern is None:
         return None
     what = f"The residuals bend along {_along(pattern)}"
-    advice = setting.on_curves
+    straight = [name for name in pattern.columns if name in setting.may_smooth]
+    advice = [*setting.on_curves, *(advise(f"smooth={name}", smooth=[name]) for name in straight)]
     if len(pattern.columns) == 2:
         first, second = pattern.columns
         what = f"The effect of {quote(first)} depends on {quote(second)}"
         if setting.is_linear:
             text = f"interactions={first[:60]}:{second[:60]}"
-            advice = [advise(text, interactions=[f"{first}:{second}"])]
+            advice = [advise(text, interactions=[f"{first}:{second}"]), *setting.on_curves]
     what += f", which accounts for {pattern.share:.0%} of the squared error."
     return _finding("nonlinear", what, advice, next(iter(pattern.columns), None))
 
@@ -119,7 +124,10 @@ def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Find
         f"Each residual is correlated with the one before it ({correlation:.2f}), so the rows are "
         "not independent."
     )
-    return _finding("autocorrelated", what, [in_time] + [errors] * setting.classical_errors)
+    advice = [in_time] * (not setting.folds_in_time)
+    if dates := setting.may_add_calendar:
+        advice += [*setting.on_curves, advise(f"calendar={dates[0]}", calendar=dates[:1])]
+    return _finding("autocorrelated", what, advice + [errors] * setting.classical_errors)
 
 
 def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
