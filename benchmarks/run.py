@@ -17,7 +17,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import kernel_svr, serving, solving
+from benchmarks import kernel_svr, serving, solving, whole_fits
 from benchmarks.peers.environments import versions
 from benchmarks.results import HEADER, Row, update_page
 from benchmarks.setting import ROOT, Setting, hardware, use_native_blas
@@ -30,6 +30,10 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     "predict-1000": serving.many_rows,
     "record": serving.record,
     "fit": serving.fit_route,
+    "fit-csv": lambda setting: whole_fits.csv(setting).rows(setting),
+    "fit-lasso": lambda setting: whole_fits.lasso(setting).rows(setting),
+    "fit-small-categories": lambda setting: whole_fits.small_categories(setting).rows(setting),
+    "fit-large-categories": lambda setting: whole_fits.large_categories(setting).rows(setting),
     "ols": solving.ols,
     "ridge": solving.ridge,
     "lasso": solving.lasso,

@@ -9,8 +9,10 @@ from pathlib import Path
 from benchmarks.setting import ROOT
 
 _SKLEARN = ["scikit-learn==1.9.1", "numpy==2.4.6", "scipy==1.17.1"]
+_ROUTE = ["pandas==3.1.2", "pyarrow==27.0.0", "fastapi==0.170.9", "uvicorn[standard]==0.58.0"]
 PACKAGES = {
-    "sklearn": [*_SKLEARN, "pandas==3.1.2", "fastapi==0.170.9", "uvicorn[standard]==0.58.0"],
+    "sklearn": [*_SKLEARN, *_ROUTE],
+    "categories": ["pyfixest==0.60.0", "glum==3.4.1", *_SKLEARN, *_ROUTE],
     "onedal": ["scikit-learn-intelex==2026.2.0", *_SKLEARN],
     "mlserver": ["mlserver==1.7.1", "mlserver-sklearn==1.7.1", "httptools==0.9.0", *_SKLEARN],
 }
@@ -48,5 +50,6 @@ def glmnet_version() -> str | None:
 
 
 def versions() -> list[str]:
-    pins = [own[0].replace("==", " ") for own in PACKAGES.values()]
+    named = [own[0] for own in PACKAGES.values()] + PACKAGES["categories"][1:2]
+    pins = [pin.replace("==", " ") for pin in named]
     return pins + ([f"glmnet {glmnet_version()}"] if glmnet_version() else [])

@@ -17,6 +17,7 @@ from tests.service import until
 
 HOST = "127.0.0.1"
 MLSERVER_MODEL = "/v2/models/linear"
+_APPS = {"sklearn": "plain_api", "categories": "categories_api"}  # by their environment
 
 
 def mlserver_folder(problem: Problem) -> Path | None:
@@ -43,11 +44,11 @@ def mlserver(folder: Path | None) -> Iterator[httpx.Client | None]:
 
 
 @contextmanager
-def plain_api(folder: Path) -> Iterator[httpx.Client | None]:
-    if (python := python_of("sklearn")) is None:
+def plain_api(folder: Path, environment: str = "sklearn") -> Iterator[httpx.Client | None]:
+    if (python := python_of(environment)) is None:
         yield None
         return
-    port, app = _free_port(), "benchmarks.peers.plain_api:app"
+    port, app = _free_port(), f"benchmarks.peers.{_APPS[environment]}:app"
     command = [python, "-m", "uvicorn", app, "--host", HOST, "--port", port, "--no-access-log"]
     with _serving(command, port, "/openapi.json", folder) as client:
         yield client
