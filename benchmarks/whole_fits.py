@@ -52,7 +52,9 @@ class Contest:
                 slopes = list(map(reply.json()["coefficients"].get, numbers.columns))
                 agreement = None
                 if wanted is not None:
-                    agreement = same_predictions(numbers.to_numpy() @ slopes, wanted, self.tolerance)
+                    agreement = same_predictions(
+                        numbers.to_numpy() @ slopes, wanted, self.tolerance
+                    )
                 work = f"`/fit`, {self.work}" + ", no folds or diagnostics" * ("cv=0" in options)
                 yield Row(work, target, f"FastAPI and {self.peer}", ours, theirs, agreement)
 
@@ -98,4 +100,6 @@ def lasso(setting: Setting) -> Contest:
     n = setting.rows(400_000)
     work, targets = f"lasso by CV, {n:,} × 45, Parquet", {"&algorithm=lasso": 5.0}
     # The folds and grids differ, and so does the alpha that each chooses.
-    return Contest(work, _table(n, 45), "parquet", targets, "`LassoCV`", "/fit/lasso", tolerance=0.02)
+    return Contest(
+        work, _table(n, 45), "parquet", targets, "`LassoCV`", "/fit/lasso", tolerance=0.02
+    )

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from statsmodels.stats.diagnostic import het_breuschpagan
 
+from leastwise.features.blueprint import Blueprint
 from leastwise.fitting import levels
 from leastwise.model.model import Model
 from tests.in_process import fit, predict, prediction, take
@@ -189,3 +192,33 @@ def test_a_large_fit_of_two_categories_lumps_no_level():
     model = fit({"shop": shop, "item": item, "x": x}, y, categorical=["shop", "item"])
     assert (model.warnings, len(model.coefficients)) == ([], 2999)
     assert model.metrics.cv.rmse < 0.11
+
+
+@pytest.mark.parametrize("options", [{}, {"degree": 2}, {"interactions": ["a:kind"]}], ids=str)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_small_categories_are_summed_and_scored_by_code(options, is_weighted, monkeypatch):
+    data, y, weights = table(_crossed)
+    terms = "a + b + kind + c0 + c1 + c2" + " + a:kind" * ("interactions" in options)
+    terms += " + I(a**2) + a:b + I(b**2)" * ("degree" in options)
+    wanted = smf.wls(
+        f"y ~ {terms}", pd.DataFrame(data | {"y": y}), weights=weights if is_weighted else 1
+    ).fit()
+    with monkeypatch.context() as patch:
+        patch.delattr(Blueprint, "design")  # which writes the 0/1 columns
+        model = fit(data, y, weights if is_weighted else None, **options)
+        assert_allclose(predict(model, data), wanted.fittedvalues, rtol=1e-10)
+    error = model.inference.coefficients["c1[v03]"].std_error
+    assert error == pytest.approx(wanted.bse["c1[T.v03]"], rel=1e-8)
+    X, residuals = wanted.model.wexog, np.asarray(wanted.wresid)
+    leverage = (np.linalg.qr(X)[0] ** 2).sum(axis=1)
+    assert_allclose(model.sample.leverage, leverage[model.sample.rows], rtol=1e-4)
+    statistic = het_breuschpagan(residuals, wanted.model.exog)[0]
+    assert model.diagnostics.breusch_pagan.statistic == pytest.approx(statistic)
+
+
+def test_a_level_that_fills_a_fold_is_constant_there_whatever_the_weights():
+    rng = np.random.default_rng(0)
+    x, kind = rng.normal(size=5000), np.where(np.arange(5000) == 7, "rare", "common")
+    model = fit({"x": x, "kind": kind, "twin": kind}, x + rng.normal(size=5000), np.full(5000, 0.1))
+    assert aliased(model) == {"twin"}
+    assert model.metrics.cv.rmse == pytest.approx(1, abs=0.03)

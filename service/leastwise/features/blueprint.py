@@ -80,6 +80,17 @@ class Blueprint(Stored):
             own[:] = np.where(levels < 0, -1, levels + (block.start - layout.width))
         return strata
 
+    def ones(self, codes: Codes) -> Codes:
+        """For training rows, which have no unseen level: where each has a 1 that the compact design
+        leaves out. First come its levels' terms, then its strata, numbered on from the design's."""
+        layout = self.layout
+        ones = np.full(
+            (len(codes), len(layout.compact.coded) + (not layout.absorbed)), layout.width, np.int32
+        )
+        for own, block in zip(ones.T, layout.compact.coded, strict=False):
+            np.add(codes[:, block.place], block.start, out=own)
+        return ones
+
     def number_expressions(self) -> NumberExpressions:
         @cache
         def filled(place: int) -> Expression:
@@ -96,8 +107,9 @@ class Blueprint(Stored):
         return NumberExpressions(filled, scaled)
 
     def rounding_errors(self, numbers: Floats, design: Floats) -> Floats:
-        """What must be added to `design` to make it exact to twice the precision."""
-        return _rounding_errors(numbers, design, self.centres, self.factors, self.layout.products)
+        """What must be added to the compact `design` to make it exact to twice the precision."""
+        products = self.layout.compact.products
+        return _rounding_errors(numbers, design, self.centres, self.factors, products)
 
     @property
     def noise(self) -> float:

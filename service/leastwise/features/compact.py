@@ -1,13 +1,16 @@
 """The design without the 0/1 columns that a row's codes can stand for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import Indices
+from leastwise.arrays import Codes, Indices
+from leastwise.features.terms.absorbed import Absorbed
 from leastwise.features.terms.block import TermBlock
 from leastwise.features.terms.levels import Levels
+from leastwise.solvers.indicators import Coded
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,24 @@ class Compact:
             coded,
             np.array([(b.place, b.start, b.size) for b in coded], np.int64).reshape(-1, 3),
         )
+
+    @cached_property
+    def products(self) -> Indices:
+        """As `Layout.products`, by places in the compact design."""
+        return np.vstack([np.empty((0, 3), np.int64), *(block.products for block in self.blocks)])
+
+    @cached_property
+    def design_lookups(self) -> Indices:
+        """The `lookups` of the categories that are not absorbed, and so part of the design."""
+        return self.lookups[: sum(not isinstance(block, Absorbed) for block in self.coded)]
+
+    @cached_property
+    def level_places(self) -> Indices:
+        """Their terms."""
+        spans = [range(start, start + size) for _, start, size in self.design_lookups.tolist()]
+        return np.array([place for span in spans for place in span], np.int64)
+
+    def indicators(self, codes: Codes) -> Coded | None:
+        """Those terms, for `summarise`."""
+        columns, _, sizes = self.design_lookups.T.copy()
+        return Coded(codes, columns, sizes) if len(columns) else None

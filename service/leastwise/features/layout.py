@@ -158,7 +158,14 @@ class Layout(Stored):
 
     @cached_property
     def block_rows(self) -> int:
+        """For a pass that writes the whole design."""
         return block_rows(self.width, sum(self.strata_sizes))
+
+    @cached_property
+    def compact_rows(self) -> int:
+        """For one that writes only the compact design."""
+        compact = self.compact
+        return block_rows(len(compact.places), sum(self.strata_sizes), len(compact.level_places))
 
     @cached_property
     def terms(self) -> list[Term]:

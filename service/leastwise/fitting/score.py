@@ -10,15 +10,16 @@ from leastwise.arrays import EPSILON, Floats, Indices, Progress
 from leastwise.data.splits import Split
 from leastwise.features.expanded import Expanded
 from leastwise.features.rows import HELD_OUT, Rows
+from leastwise.model.functions.linear import Linear
 from leastwise.model.predictor import Predictor
-from leastwise.solvers.summary import Summary
+from leastwise.solvers.summary import Summary, summarise
 from leastwise.stats.clusters import ClusterSums
 from leastwise.stats.inference import Regression
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.residuals import Auxiliary, ResidualShape
 from leastwise.stats.sample import Scored, sample_size
 from leastwise.stats.sandwich import RowSums, StandardErrors, newey_west_lags
-from leastwise.stats.whitening import Whitening
+from leastwise.stats.whitening import CodedWhitening
 from leastwise.training.solution import Solution
 
 
@@ -69,6 +70,8 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
         known = np.full(split.n_rows, np.nan)
         known[positions] = responses
     folds = zip(candidate.folds, candidate.fold_predictors, strict=True)
+    layout, covariance = training.blueprint.layout, algorithm.standard_errors or "classical"
+    is_robust = covariance != "classical"  # which takes all of each row's coordinates
     scorer = _Scorer(
         predictor=solution.predictor,
         known=known,
@@ -80,10 +83,12 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
         intercept=intercept,
         weighted=algorithm.weights is not None,
         diagnostics=algorithm.diagnostics,
-        whitening=whitening,
-        covariance=algorithm.standard_errors or "classical",
+        whitening=whitening and CodedWhitening.of(whitening, layout.compact, is_robust),
+        covariance=covariance,
     )
-    sums = training.rows.dataset.total(scorer, training.blueprint.layout.block_rows, progress)
+    is_compact = isinstance(solution.predictor.function, Linear) and not is_robust
+    size = layout.compact_rows if is_compact else layout.block_rows
+    sums = training.rows.dataset.total(scorer, size, progress)
     if whitening is None:
         return Scores(sums, None)
     sandwich = (
@@ -113,7 +118,7 @@ class _Scorer:
     intercept: bool
     weighted: bool
     diagnostics: bool
-    whitening: Whitening | None  # for least squares
+    whitening: CodedWhitening | None  # for least squares
     covariance: StandardErrors
 
     def __call__(self, rows: Rows) -> ResidualSums:
@@ -135,7 +140,7 @@ class _Scorer:
         leverage, auxiliary, robust = np.zeros(len(rows)), None, None
         if self.whitening and (self.diagnostics or self.covariance != "classical"):
             leverage[train], auxiliary, robust = self._least_squares_sums(
-                self.whitening, rows[train], expanded.design[train], fitted[train], errors[train]
+                self.whitening, rows[train], expanded.compact[train], fitted[train], errors[train]
             )
         scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
         sample = scored.thinned(sample_size(len(predictor.blueprint.layout.order)))
@@ -170,20 +175,31 @@ class _Scorer:
         return fitted
 
     def _least_squares_sums(
-        self, whitening: Whitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
+        self, whitening: CodedWhitening, rows: Rows, design: Floats, fitted: Floats, errors: Floats
     ) -> tuple[Floats, Auxiliary | None, RowSums | ClusterSums | None]:
-        strata, weights = self.predictor.blueprint.strata(rows.codes), rows.weights
-        coordinates, variances = whitening.apply(design, strata, weights)
-        leverage, auxiliary = np.minimum(weights * variances, 1), None
+        blueprint, weights, auxiliary = self.predictor.blueprint, rows.weights, None
+        ones = blueprint.ones(rows.codes)
+        coordinates, leverage = whitening.apply(design, ones, weights)
         if self.diagnostics:
-            sizes = self.predictor.blueprint.layout.strata_sizes
-            is_plain = self.intercept and not self.weighted
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
-            auxiliary = Auxiliary.of(coordinates, *standard, weights, strata, sizes, is_plain)
+            extras = Auxiliary.columns(*standard, weights)
+            strata = blueprint.strata(rows.codes), blueprint.layout.strata_sizes
+            summary, unweighted = (
+                summarise(extras[:3].T.copy(), extras[3], weights, *strata, False),
+                None,
+            )
+            if self.weighted or not self.intercept:
+                levels = whitening.compact.indicators(rows.codes) if whitening.hidden.size else None
+                columns = coordinates, extras[2], np.ones(len(rows))
+                unweighted = summarise(*columns, *strata, False, coded=levels)
+            cross = whitening.products(
+                coordinates, ones, extras * weights if self.weighted else extras
+            )
+            auxiliary = Auxiliary(summary, cross, unweighted)
         if self.covariance == "classical":
             return leverage, auxiliary, None
         roots = np.sqrt(weights)
-        parts = whitening.with_intercept(coordinates) * roots[:, None], errors * roots
+        parts = whitening.whitening.with_intercept(coordinates) * roots[:, None], errors * roots
         if self.covariance == "cluster":
             return leverage, auxiliary, ClusterSums.of(*parts, rows.cluster)
         if self.covariance == "hc3":

@@ -139,7 +139,7 @@ def _refine(training: Training, function: Linear, progress: Progress) -> tuple[L
 
     def gradient(solution: Doubled) -> Doubled:
         work = partial(_gradient, training.blueprint, solution)
-        return training.rows.total(work, layout.block_rows, progress)
+        return training.rows.total(work, layout.compact_rows, progress)
 
     def effects_of(sums: Floats) -> Floats:
         if summary.crossing is None:
@@ -171,6 +171,7 @@ def _refine(training: Training, function: Linear, progress: Progress) -> tuple[L
 
 
 def _gradient(blueprint: Blueprint, solution: Doubled, rows: Rows) -> Doubled:
-    design, strata = blueprint.design(rows.numbers, rows.codes), blueprint.strata(rows.codes)
+    design = blueprint.compact_design(rows.numbers, rows.codes)
     errors = blueprint.rounding_errors(rows.numbers, design)
-    return precise_gradient(design, errors, rows.response, rows.weights, strata, solution)
+    terms = design, errors, blueprint.layout.compact.places, blueprint.ones(rows.codes)
+    return precise_gradient(*terms, rows.response, rows.weights, solution)

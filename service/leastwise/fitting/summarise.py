@@ -104,7 +104,8 @@ class Summariser:
 
         def run(requests: list[_Request]) -> list[Summary]:
             work = partial(_summarise_rows, requests, recipe.factored)
-            return self._dataset.total(work, layout.block_rows, progress).items
+            size = layout.block_rows if recipe.factored else layout.compact_rows
+            return self._dataset.total(work, size, progress).items
 
         blueprint = stats.blueprint(layout, recipe.centred, split.parts)
         if recipe.shared:
@@ -151,9 +152,13 @@ class _Summaries:
 def _summarise_rows(requests: list[_Request], factored: bool, rows: Rows) -> _Summaries:
     summaries = []
     for blueprint, wanted in requests:
-        design, strata = blueprint.design(rows.numbers, rows.codes), blueprint.strata(rows.codes)
-        columns = (design, rows.response, rows.weights, strata, blueprint.layout.strata_sizes)
+        layout, strata = blueprint.layout, blueprint.strata(rows.codes)
+        coded = None if factored else layout.compact.indicators(rows.codes)
+        design = (blueprint.compact_design if coded else blueprint.design)(rows.numbers, rows.codes)
+        columns = (design, rows.response, rows.weights, strata, layout.strata_sizes)
+        order = np.argsort(np.r_[layout.compact.level_places, layout.compact.places, layout.width])
         for parts in wanted:
             chosen = rows.part == parts[0] if len(parts) == 1 else np.isin(rows.part, parts)
-            summaries.append(summarise(*columns, factored, np.flatnonzero(chosen)))
+            summary = summarise(*columns, factored, np.flatnonzero(chosen), coded)
+            summaries.append(summary.select(order) if coded else summary)
     return _Summaries(summaries)

@@ -4,6 +4,7 @@ The problems are too small to start a thread and none calls polars, so a process
 """
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,3 +103,7 @@ def warm_up() -> None:
     schema = Schema(_TARGET, features, [], None, None, [], "impute")
     for options in _FITS:
         fit_rows(Scanned(schema, dataset, []), FitOptions(**options).approach(), RunContext())
+    rows = replace(rows, codes=strata[:, :1].copy())
+    dataset = InMemory(RowCounts(count, Counter(), [["p", "q"]], index[:0]), rows)
+    schema = replace(schema, features=[*features, Column(name="c", type="category")])
+    fit_rows(Scanned(schema, dataset, []), FitOptions(cv=0).approach(), RunContext())

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from leastwise.arrays import EPSILON, Codes, Floats, compiled
+from leastwise.arrays import EPSILON, Codes, Floats, Indices, compiled
 from leastwise.solvers.doubled import Doubled, two_product, two_sum
 
 _MAX_STEPS = 5
@@ -43,34 +43,54 @@ def refine(
 
 
 def precise_gradient(
-    X: Floats, X_low: Floats, y: Floats, weights: Floats, strata: Codes, solution: Doubled
+    X: Floats,
+    X_low: Floats,
+    places: Indices,
+    ones: Codes,
+    y: Floats,
+    weights: Floats,
+    solution: Doubled,
 ) -> Doubled:
-    """Σ weight × residual × each column of X + X_low, then Σ weight × residual in each stratum."""
-    return Doubled.of(*_gradient(X, X_low, y, weights, strata, solution.high, solution.low))
+    """Σ weight × residual × the column of each entry of `solution`.
+
+    The columns at `places` are X + X_low. All the others are 0, except that each row has a 1 at
+    the places in its row of `ones`: those of its levels and its strata.
+    """
+    return Doubled.of(*_gradient(X, X_low, places, ones, y, weights, solution.high, solution.low))
 
 
 @compiled()
 def _gradient(
-    X: Floats, X_low: Floats, y: Floats, weights: Floats, strata: Codes, high: Floats, low: Floats
+    X: Floats,
+    X_low: Floats,
+    places: Indices,
+    ones: Codes,
+    y: Floats,
+    weights: Floats,
+    high: Floats,
+    low: Floats,
 ) -> tuple[Floats, Floats]:
-    width = X.shape[1]
+    width, slopes, slopes_low = len(places), high[places], low[places]
     total, total_low = np.zeros(len(high)), np.zeros(len(high))
+    sums, sums_low = np.zeros(width), np.zeros(width)
     for i in range(len(y)):
         residual, residual_low = y[i], 0.0
-        for stratum in strata[i]:
-            residual, error = two_sum(residual, -high[width + stratum])
-            residual_low += error - low[width + stratum]
+        for place in ones[i]:
+            residual, error = two_sum(residual, -high[place])
+            residual_low += error - low[place]
         for j in range(width):
-            product, product_low = two_product(X[i, j], X_low[i, j], high[j], low[j])
+            product, product_low = two_product(X[i, j], X_low[i, j], slopes[j], slopes_low[j])
             residual, error = two_sum(residual, -product)
             residual_low += error - product_low
         residual, residual_low = two_sum(residual, residual_low)
         residual, residual_low = two_product(residual, residual_low, weights[i], 0.0)
         for j in range(width):
             product, product_low = two_product(X[i, j], X_low[i, j], residual, residual_low)
-            total[j], error = two_sum(total[j], product)
-            total_low[j] += error + product_low
-        for stratum in strata[i]:
-            total[width + stratum], error = two_sum(total[width + stratum], residual)
-            total_low[width + stratum] += error + residual_low
+            sums[j], error = two_sum(sums[j], product)
+            sums_low[j] += error + product_low
+        for place in ones[i]:
+            total[place], error = two_sum(total[place], residual)
+            total_low[place] += error + residual_low
+    for j, place in enumerate(places):
+        total[place], total_low[place] = sums[j], sums_low[j]
     return total, total_low

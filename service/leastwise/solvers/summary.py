@@ -19,13 +19,19 @@ import numpy as np
 from leastwise.arrays import EPSILON, Codes, Floats, Indices, compiled
 from leastwise.cores import in_parallel, unlocked_property
 from leastwise.solvers.crossing import TOLERANCE, Cells, Crossing
+from leastwise.solvers.indicators import Coded, indicator_moments
 
 _BLOCK_CELLS = 1 << 19
 
 
-def block_rows(width: int, n_strata: int = 1) -> int:
-    """Rows that stay in cache together, yet are enough to pay for merging their summary."""
-    return max(2048, _BLOCK_CELLS // max(width, 8), 8 * n_strata)
+def block_rows(width: int, n_strata: int = 1, n_coded: int = 0) -> int:
+    """Rows that stay in cache together, yet are enough to pay for merging their summary.
+
+    That has `n_coded` more columns than the rows do: see `Coded`.
+    """
+    in_cache = _BLOCK_CELLS // max(width, 8)
+    worth_merging = min(32 * n_strata + n_coded**2, 8 * in_cache)
+    return max(2048, in_cache, worth_merging, 8 * n_strata)
 
 
 class Sweep(NamedTuple):
@@ -242,18 +248,24 @@ def summarise(
     sizes: tuple[int, ...],
     factored: bool,
     rows: Indices | None = None,
+    coded: Coded | None = None,
 ) -> Summary:
     """Summarise `rows` of X and y, or all of them, a block at a time.
 
-    `strata` is (rows, absorbed categories), and `sizes` counts the strata of each.
+    `strata` is (rows, absorbed categories), and `sizes` counts the strata of each. The indicators
+    of `coded` become the summary's first columns. It can then not be `factored`.
     """
     chosen = np.arange(len(y)) if rows is None else rows
-    size = block_rows(X.shape[1], sum(sizes))
+    size = block_rows(X.shape[1], sum(sizes), int(coded.sizes.sum()) if coded else 0)
 
     def summarise_block(start: int) -> Summary:
         block, crossing = chosen[start : start + size], None
         totals, means, centred = _centre(X, y, weights, strata, sum(sizes), block)
         within = _compress(centred) if factored else centred.T @ centred
+        if coded:
+            shares, own, cross = indicator_moments(coded, weights, strata, sizes, block, centred)
+            means = np.hstack([shares, means])
+            within = np.vstack([np.hstack([own, cross]), np.hstack([cross.T, within])])
         if len(sizes) > 1:
             cells = Cells(strata.take(block, axis=0).T.copy(), weights[block])
             crossing = Crossing(sizes, totals, (cells,))

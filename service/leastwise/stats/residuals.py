@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from leastwise.arrays import Codes, Floats
+from leastwise.arrays import Floats
 from leastwise.fields import Statistic, Stored
 from leastwise.solvers.least_squares import solve_least_squares
-from leastwise.solvers.summary import Summary, merge, summarise
+from leastwise.solvers.summary import Summary, merge
 
 
 class HypothesisTest(Stored):
@@ -84,29 +84,15 @@ class Auxiliary:
 
     extras: Summary  # of E
     cross: Floats  # QᵀWE
-    # Of [Q, squared residual]. Breusch and Pagan's regression has an intercept and no weights,
-    # so it needs this when the fit differs in either.
+    # Of columns that span Q, and the squared residual. Breusch and Pagan's regression has an
+    # intercept and no weights, so it needs this when the fit differs in either.
     unweighted: Summary | None
 
-    @classmethod
-    def of(
-        cls,
-        Q: Floats,
-        fitted: Floats,
-        errors: Floats,
-        weights: Floats,
-        strata: Codes,
-        strata_sizes: tuple[int, ...],
-        is_plain: bool,
-    ) -> Self:
-        """`fitted` and `errors` are in standard deviations of the response."""
-        squares, sizes = fitted * fitted, weights * errors * errors
-        extras = np.array([squares, squares * fitted, sizes, errors])
-        summary = summarise(extras[:3].T.copy(), errors, weights, strata, strata_sizes, False)
-        unweighted = None
-        if not is_plain:
-            unweighted = summarise(Q, sizes, np.ones(len(Q)), strata, strata_sizes, False)
-        return cls(summary, (extras if is_plain else extras * weights).dot(Q).T, unweighted)
+    @staticmethod
+    def columns(fitted: Floats, errors: Floats, weights: Floats) -> Floats:
+        """Eᵀ, from `fitted` and `errors` in standard deviations of the response."""
+        squares = fitted * fitted
+        return np.array([squares, squares * fitted, weights * errors * errors, errors])
 
     def __add__(self, other: Self) -> "Auxiliary":
         unweighted = None

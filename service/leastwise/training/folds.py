@@ -80,7 +80,7 @@ def _held_out_loss(fold: Fold, predictor: Predictor, loss: Loss) -> Floats:
         sse = fold.squared_errors(np.array([function.intercept]), function.weights[None])
         return np.append(sse, fold.held_out_summary.weight)
     work = partial(_sum_loss, predictor, loss)
-    return fold.held_out.total(work, predictor.blueprint.layout.block_rows, no_progress)
+    return fold.held_out.total(work, predictor.blueprint.layout.compact_rows, no_progress)
 
 
 def _sum_loss(predictor: Predictor, loss: Loss, rows: Rows) -> Floats:
