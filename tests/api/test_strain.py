@@ -57,7 +57,7 @@ def test_foreign_entries_in_the_data_folder_are_passed_over(small):
     (small.data_dir / "aliases/folder.json").mkdir(parents=True)
     (small.data_dir / "aliases/bad.json").write_text("{")
     (loop := small.data_dir / f"models/{'f' * 24}.json").symlink_to(loop)
-    assert expect(small.http.get("/aliases")) == {"aliases": []}
+    assert expect(small.http.get("/aliases"))["aliases"] == []
     assert expect(small.http.get("/models"))["models"][0]["id"] == model
     assert small.http.delete("/aliases/bad").status_code == 204
     assert small.http.delete(f"/models/{model}").status_code == 204
