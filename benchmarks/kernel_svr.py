@@ -12,6 +12,7 @@ from benchmarks.fits import Fit, Problem, compared
 from benchmarks.results import Agreement, Row, no_worse, same_predictions
 from benchmarks.setting import Setting, standardized
 from benchmarks.timing import best_of
+from leastwise.arrays import Floats
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.options import PredictOptions
 from leastwise.model.predict import predict
@@ -23,11 +24,16 @@ _C, _EPSILON = 1.0, 0.1
 _CACHE_MB = 4000  # holds the whole kernel matrix
 
 
-def friedman(setting: Setting) -> Iterator[Row]:
+def friedman_data(n: int) -> tuple[Floats, Floats]:
     random = np.random.default_rng(0)
-    X = random.random((setting.rows(20_000), 10))
+    X = random.random((n, 10))
     y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2
     y += 10 * X[:, 3] + 5 * X[:, 4] + random.normal(size=len(X))
+    return X, y
+
+
+def friedman(setting: Setting) -> Iterator[Row]:
+    X, y = friedman_data(setting.rows(20_000))
     yield from _rows("Friedman #1", Problem(setting, standardized(X), standardized(y)), True)
 
 

@@ -18,6 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import kernel_svr, serving, solving, whole_fits
+from benchmarks.long_svr import long_svr
 from benchmarks.peers.environments import versions
 from benchmarks.results import HEADER, Row, update_page
 from benchmarks.setting import ROOT, Setting, hardware, use_native_blas
@@ -43,6 +44,7 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     "wide-lasso-cv": solving.wide_lasso,
     "svr": kernel_svr.friedman,
     "svr-california": kernel_svr.california,
+    "long-svr": long_svr,
     "linear-svr": solving.linear_svr,
     "huber": solving.huber,
     "descent": solving.descent,

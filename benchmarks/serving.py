@@ -29,11 +29,11 @@ X, Y = linear_data(1000, 20)
 
 
 def one_row(setting: Setting) -> Iterator[Row]:
-    yield from _beside_mlserver(setting, X[:1], {"`/predict`, JSON": (4, _by_json)})
+    yield from _beside_mlserver(setting, X[:1], {"`/predict`, JSON": (5, _by_json)})
 
 
 def many_rows(setting: Setting) -> Iterator[Row]:
-    ways = {"`/predict`, JSON": (2, _by_json), "`/predict`, Arrow": (10, _by_arrow)}
+    ways = {"`/predict`, JSON": (2.5, _by_json), "`/predict`, Arrow": (8, _by_arrow)}
     yield from _beside_mlserver(setting, X, ways | {"`/v2`, binary tensors": (10, _by_tensor)})
 
 

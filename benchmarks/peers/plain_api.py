@@ -6,9 +6,15 @@ from typing import Annotated, Any
 import pandas as pd
 from fastapi import Body, FastAPI
 from pydantic import BaseModel
-from sklearn.linear_model import LassoCV, LinearRegression
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LassoCV, LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 app = FastAPI()
+nystroem = make_pipeline(StandardScaler(), Nystroem(n_components=1000, random_state=0), Ridge())
+
+Parquet = Annotated[bytes, Body(media_type="application/vnd.apache.parquet")]
 
 
 class Matrix(BaseModel):
@@ -33,8 +39,18 @@ def fit_csv(content: Annotated[bytes, Body(media_type="text/csv")], target: str)
 
 
 @app.post("/fit/lasso")
-def fit_lasso(
-    content: Annotated[bytes, Body(media_type="application/vnd.apache.parquet")], target: str
-) -> dict[str, Any]:
+def fit_lasso(content: Parquet, target: str) -> dict[str, Any]:
     frame = pd.read_parquet(io.BytesIO(content))
     return fitted(frame.drop(columns=target), frame[target], LassoCV)
+
+
+@app.post("/fit/nystroem")
+def fit_nystroem(content: Parquet, target: str) -> None:
+    frame = pd.read_parquet(io.BytesIO(content))
+    nystroem.fit(frame.drop(columns=target), frame[target])
+
+
+@app.post("/predict/nystroem")
+def predict_nystroem(content: Parquet) -> dict[str, Any]:
+    frame = pd.read_parquet(io.BytesIO(content))
+    return {"predictions": nystroem.predict(frame[nystroem.feature_names_in_]).tolist()}
