@@ -21,6 +21,7 @@ from leastwise.features.rows import HELD_OUT, Rows
 
 Parts = tuple[int, ...]
 
+_IN_CACHE = 1024  # positions that are permuted together
 USUAL_FOLDS = 5
 _ROWS_FOR_USUAL_FOLDS = 10
 
@@ -183,18 +184,22 @@ def _permute(positions: Indices, count: int, bits: int, keys: Indices) -> Indice
     (cycle walking: Black and Rogaway, 2002).
     """
     mask, half = (1 << bits) - 1, (bits + 1) // 2
-    ranks, moving = np.empty_like(positions), positions.copy()
-    owners, left = np.arange(len(positions)), len(positions)
-    while left:
-        for step in range(4):
-            factor, offset = keys[step] | 1, keys[step + 4]
-            for i in range(left):
-                mixed = (moving[i] * factor + offset) & mask
-                moving[i] = mixed ^ (mixed >> half)
-        again = 0
+    ranks = np.empty_like(positions)
+    moving, owners = np.empty(_IN_CACHE, np.int64), np.empty(_IN_CACHE, np.int64)
+    for start in range(0, len(positions), _IN_CACHE):
+        left = min(_IN_CACHE, len(positions) - start)
         for i in range(left):
-            rank, owner = moving[i], owners[i]
-            ranks[owner], moving[again], owners[again] = rank, rank, owner
-            again += rank >= count
-        left = again
+            moving[i], owners[i] = positions[start + i], start + i
+        while left:
+            for step in range(4):
+                factor, offset = keys[step] | 1, keys[step + 4]
+                for i in range(left):
+                    mixed = (moving[i] * factor + offset) & mask
+                    moving[i] = mixed ^ (mixed >> half)
+            again = np.uint64(0)
+            for i in range(left):
+                rank, owner = moving[i], owners[i]
+                ranks[np.uint64(owner)], moving[again], owners[again] = rank, rank, owner
+                again += np.uint64(rank >= count)
+            left = np.int64(again)
     return ranks

@@ -291,33 +291,35 @@ def _centre(
     X: Floats, y: Floats, weights: Floats, strata: Codes, n_strata: int, rows: Indices
 ) -> tuple[Floats, Floats, Floats]:
     """Each stratum's weight and means, and the rows of [X y] about the first's, times √weight."""
-    width = X.shape[1]
-    centred = np.empty((len(rows), width + 1))
-    totals = np.zeros(n_strata)
-    means = np.zeros((n_strata, width + 1))
+    count, width = len(rows), X.shape[1] + 1
+    centred, own_weights = np.empty((count, width)), np.empty(count)
+    own_strata = np.empty((strata.shape[1], count), np.uint32)
+    for i in range(count):  # a loop that only fetches has many rows on their way at once
+        row = np.uint64(rows[i])
+        for j in range(width - 1):
+            centred[i, j] = X[row, j]
+        centred[i, width - 1], own_weights[i] = y[row], weights[row]
+        for category in range(len(own_strata)):
+            own_strata[category, i] = strata[row, category]
+    totals, means = np.zeros(n_strata), np.zeros((n_strata, width))
     # Summing distances from a stratum's first row loses no digits to a large offset.
-    origins = np.zeros((n_strata, width + 1))
-    for i, row in enumerate(rows):
-        weight = weights[row]
-        for category in range(strata.shape[1] - 1, -1, -1):
-            stratum = strata[row, category]
+    origins = np.zeros((n_strata, width))
+    for category in range(len(own_strata)):
+        for i in range(count):
+            stratum, weight = own_strata[category, i], own_weights[i]
             if totals[stratum] == 0:
                 for j in range(width):
-                    origins[stratum, j] = X[row, j]
-                origins[stratum, width] = y[row]
+                    origins[stratum, j] = centred[i, j]
             totals[stratum] += weight
             for j in range(width):
-                centred[i, j] = X[row, j] - origins[stratum, j]
-            centred[i, width] = y[row] - origins[stratum, width]
-            for j in range(width + 1):
-                means[stratum, j] += weight * centred[i, j]
-    for stratum in range(n_strata):
-        for j in range(width + 1):
-            means[stratum, j] /= max(totals[stratum], 1e-300)
-    for i, row in enumerate(rows):
-        stratum, root = strata[row, 0], np.sqrt(weights[row])
-        for j in range(width + 1):
-            centred[i, j] = (centred[i, j] - means[stratum, j]) * root
+                means[stratum, j] += weight * (centred[i, j] - origins[stratum, j])
+    for place in range(n_strata):
+        for j in range(width):
+            means[place, j] /= max(totals[place], 1e-300)
+    for i in range(count):
+        stratum, root = own_strata[0, i], np.sqrt(own_weights[i])
+        for j in range(width):
+            centred[i, j] = (centred[i, j] - origins[stratum, j] - means[stratum, j]) * root
     return totals, means + origins, centred
 
 

@@ -16,7 +16,7 @@ from leastwise.errors import Invalid, Notice, quote, quote_all
 from leastwise.tables.cells import numerals
 from leastwise.tables.cells.dates import HOURS_FIRST, SECONDS_LAST, clock, days_of, seconds_of
 from leastwise.tables.cells.gap_codes import is_code
-from leastwise.tables.cells.labels import codes_of, levels_of
+from leastwise.tables.cells.labels import Labelled
 from leastwise.tables.cells.text_column import Spelling, TextColumn, cite
 from leastwise.tables.limits import HEAD_ROWS
 from leastwise.tables.table import Column, Table
@@ -105,7 +105,7 @@ class SeriesTable(Table):
         return matrix
 
     def levels(self, column: Column) -> list[str]:
-        levels, merged = levels_of(self._as_text(self.find(column.name)), self._with_gaps(column))
+        levels, merged = self._labelled(column).levels(self._with_gaps(column))
         if merged:
             message = (
                 f"In {quote(column.name)}, {quote_all(merged, 4)} joined a level that differs "
@@ -119,7 +119,20 @@ class SeriesTable(Table):
             self.notices = [*self.notices, notice]
 
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
-        return codes_of(self._as_text(self.find(column.name)), self._with_gaps(column), levels)
+        return self._labelled(column).codes(self._with_gaps(column), levels)
+
+    @cached_property
+    def _labelled_columns(self) -> dict[str, Labelled]:
+        return {}
+
+    def _labelled(self, column: Column) -> Labelled:
+        name = self.find(column.name)
+        if name not in self._labelled_columns:
+            # Writing out every cell of a long column of ids would take longer than its fit.
+            cells = self.sent(name)
+            is_whole = cells.dtype.is_integer()
+            self._labelled_columns[name] = Labelled(cells if is_whole else self._as_text(name))
+        return self._labelled_columns[name]
 
     def _find_all(self, columns: Sequence[Column]) -> list[str]:
         """Each column's name here. One column never stands in for both `x` and `X`."""

@@ -40,28 +40,41 @@ def one_spelling_each(counts: Mapping[str, int]) -> list[str]:
     return list({loose_key(level): level for level in sorted(counts, key=rank)[::-1]}.values())
 
 
-def levels_of(text: pl.Series, column: Column) -> tuple[list[str], list[str]]:
-    """The levels, and the other spellings that were taken for one of them."""
-    labels = {_label_or_gap(cell, column) for cell in text.drop_nulls().unique()} - {""}
-    if not column.loose or len(set(map(loose_key, labels))) == len(labels):
-        return list(labels), []
-    counts = Counter[str]()
-    for cell, count in text.drop_nulls().alias("cell").value_counts().iter_rows():
-        counts[_label_or_gap(cell, column)] += count
-    levels = one_spelling_each({level: counts[level] for level in labels})
-    return levels, sorted(labels.difference(levels))
+class Labelled:
+    """A column of text or whole numbers, with each distinct cell labelled once."""
 
+    def __init__(self, cells: pl.Series) -> None:
+        self._cells, self._distinct = cells, cells.drop_nulls().unique()
+        spell = label if cells.dtype == pl.String else str
+        self._labels = list(map(spell, self._distinct.to_list()))
 
-def codes_of(text: pl.Series, column: Column, levels: Mapping[str, int]) -> Codes:
-    distinct = text.drop_nulls().unique()
-    labels = [_label_or_gap(cell, column) for cell in distinct]
-    codes = np.array([*look_up(labels, levels, column.loose), GAP], dtype=np.int32)
-    return codes[positions(text, distinct)]
+    def levels(self, column: Column) -> tuple[list[str], list[str]]:
+        """The levels, and the other spellings that were taken for one of them."""
+        each = self._without_gaps(column)
+        labels = set(each) - {""}
+        if not column.loose or len(set(map(loose_key, labels))) == len(labels):
+            return list(labels), []
+        counts, sizes = Counter[str](), np.bincount(self._positions() + 1)[1:]
+        for level, count in zip(each, sizes.tolist(), strict=True):
+            counts[level] += count
+        levels = one_spelling_each({level: counts[level] for level in labels})
+        return levels, sorted(labels.difference(levels))
 
+    def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
+        found = look_up(self._without_gaps(column), levels, column.loose)
+        return np.array([*found, GAP], dtype=np.int32).take(self._positions())
 
-def _label_or_gap(cell: str, column: Column) -> str:
-    level = label(cell)
-    return "" if column.gaps and level.lower() in column.gaps else level
+    def _without_gaps(self, column: Column) -> list[str]:
+        if not column.gaps:
+            return self._labels
+        return ["" if level.lower() in column.gaps else level for level in self._labels]
+
+    def _positions(self) -> Codes:
+        cells, distinct = self._cells, self._distinct
+        if cells.dtype == pl.String:
+            return positions(cells, distinct)
+        places = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+        return cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32).to_numpy()
 
 
 def positions(text: pl.Series, distinct: pl.Series) -> Codes:
