@@ -31,7 +31,7 @@ def show(page, case, folder):
     page.goto((folder / "report.html").as_uri())
 
 
-@pytest.mark.parametrize("case", ["prices", "dates", "date_target", "huge", "ridge"])
+@pytest.mark.parametrize("case", ["prices", "dates", "date_target", "huge", "ridge", "shop"])
 def test_no_label_overlaps_or_is_clipped_at_any_width(page, case, tmp_path):
     show(page, case, tmp_path)
     assert page.locator(".plot text").count() > 20
@@ -39,6 +39,8 @@ def test_no_label_overlaps_or_is_clipped_at_any_width(page, case, tmp_path):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(MISPLACED_LABELS) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        heights = page.locator(".bars tr").evaluate_all("all => all.map(row => row.offsetHeight)")
+        assert max(heights, default=0) < 60  # no name is squeezed into a column of letters
 
 
 def test_the_verdict_and_the_drivers_are_on_the_first_screen(page, tmp_path):

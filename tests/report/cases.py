@@ -24,6 +24,17 @@ noise = _random.normal(size=200)
 WAVE = {"x": x, "y": 3 * np.sin(x) + x + 0.6 * noise}
 _days = np.datetime64("2021-03-01") + np.arange(200) * 5
 _many = _random.normal(size=5000)
+_daily = np.datetime64("2021-01-04") + np.arange(1100)  # from a Monday
+_is_christmas = np.char.endswith(_daily.astype(str), "12-25")
+SHOP = {
+    "day": _daily.astype(str).tolist(),
+    "y": 300
+    + 70 * (np.arange(1100) % 7 == 5)
+    - 200 * _is_christmas
+    + 3 * _many[:1100]
+    + np.arange(1100) / 50
+    + 30 * np.sin(np.arange(1100) / 58.1),
+}
 
 # name: (columns, or None for the penguins; options)
 CASES = {
@@ -48,6 +59,9 @@ CASES = {
         {"面积": x, "价格(万元)": 1e5 * np.exp(x / 3 + noise / 2)},
         {"target": "价格(万元)", "algorithm": "ridge"},
     ),
+    "gam": (None, {"algorithm": "gam", "interactions": ["sex:species", "bill_depth_mm:species"]}),
+    "shop": (SHOP, {"algorithm": "gam"}),
+    "calendar": (SHOP, {"calendar": ["day"]}),
     "categories": (None, {"features": ["species", "sex"]}),
     "levels": ({"shop": [f"s{i % 1500}" for i in range(5000)], "x": _many, "y": _many**3}, {}),
     "wide": (

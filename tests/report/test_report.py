@@ -7,11 +7,13 @@ import pytest
 
 from leastwise.errors import Invalid
 from leastwise.model.model import Model
+from leastwise.report.additive import calendar_of, pairs_of
 from leastwise.report.charts import Chart
 from leastwise.report.effects import effects_of
 from leastwise.report.html import render_report
 from leastwise.report.points import Points
 from leastwise.report.residuals import residual_charts
+from leastwise.report.timeline import timeline_of
 from leastwise.report.wording import number, short
 from tests.in_process import fit, mixed, prediction
 from tests.report.cases import CASES, HOSTILE, MONTHS, model_of
@@ -72,7 +74,13 @@ def test_a_report_is_small_and_self_contained(case):
         ("logged", ["log(y) =", "(log scale)"]),
         ("dates", ["2022", "days from 1970-01-01", "Over time", "What it expects next", "later"]),
         ("date_target", ["Jan 2022", " days That is its average miss"]),
-        ("quantile", ["90% of rows at or below", "Predicted 90% quantile", "It holds up"]),
+        ("gam", ["Columns that act together", "bill_depth_mm, by species", " with "]),
+        ("shop", ["The calendar", "day: time of year", "Jul", "25 Dec", "The trend alone"]),
+        ("calendar", ["Drawn for one day of the week"]),
+        (
+            "quantile",
+            ["90% of rows at or below", "Predicted 90% quantile", "Pinball", "It holds up"],
+        ),
         ("levels", ["1,474 rarer levels", "500 strongest of 1,500 terms", "extreme"]),
         ("wide", ["12 strongest of 300 columns"]),
         ("exact", ["The fit is exact"]),
@@ -139,6 +147,35 @@ def test_levels_with_an_order_of_their_own_keep_it(levels):
     y = np.arange(10 * len(levels)) % len(levels) % 2 + np.linspace(0, 0.1, 10 * len(levels))
     [chart] = effects_of(fit({"when": levels * 10}, y), None)
     assert [bar.label for bar in chart.bars] == levels
+
+
+def test_a_pairs_lines_are_the_models_predictions():
+    random = np.random.default_rng(4)
+    x, kind = random.uniform(1, 5, 600), random.choice(["up", "down"], 600)
+    y = np.exp(np.where(kind == "up", x, 6 - x) / 2 + random.normal(size=600) / 20)
+    model = fit({"x": x, "kind": kind.tolist()}, y, algorithm="gam", interactions=["x:kind"])
+    [chart] = pairs_of(model)
+    assert {line.label for line in chart.layers} == {"up", "down"}
+    for line in chart.layers:
+        rows = {"x": line.x, "kind": [line.label] * len(line.x)}
+        assert line.y == pytest.approx(prediction(model, rows).predictions)
+
+
+def test_the_calendar_shows_the_weekday_that_differs():
+    [bars] = [one for one in calendar_of(model_of("shop")) if one.title == "day: weekday"]
+    changes = {bar.label: bar.value for bar in bars.bars}
+    expected = dict.fromkeys(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], -10) | {"Sat": 60}
+    assert list(changes) == list(expected)
+    assert changes == pytest.approx(expected, abs=2)
+
+
+def test_a_forecast_goes_on_past_the_last_date_at_the_level_of_the_past():
+    model = model_of("shop")
+    layers = layers_of(timeline_of(model, points_of(model)))
+    assert layers["train"].x[0] < layers["held"].x[0] < layers["train"].x[-1] < layers["fit"].x[0]
+    days = layers["fit"].x - np.datetime64("2021-01-04").astype(int)
+    truth = 310 + days / 50 + 30 * np.sin(days / 58.1)
+    assert layers["fit"].y == pytest.approx(truth, abs=10)
 
 
 def test_a_column_that_others_determine_gets_no_flat_curve():
@@ -238,7 +275,7 @@ def edited_exports(case):
             continue
 
 
-@pytest.mark.parametrize("case", ["auto", "logged", "dates", "svr"])
+@pytest.mark.parametrize("case", ["auto", "logged", "dates", "svr", "shop"])
 def test_an_edited_export_still_has_a_report(case):
     models = list(edited_exports(case))
     for path, model in models[:: len(models) // 20]:

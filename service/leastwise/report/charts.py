@@ -1,7 +1,7 @@
 """What a chart shows, apart from how it is drawn. A `style` is a class of the stylesheet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.arrays import Floats
 
-Scale = Literal["linear", "log", "date", "count"]
+Scale = Literal["linear", "log", "date", "season", "count"]
 _LARGEST = 1e300  # beyond this, the span of an axis overflows
 
 
@@ -71,6 +71,10 @@ class Bars:
     covers: Sequence[float] = ()
     headings: tuple[str, str] | None = None  # of the notes, which then get a column, and the values
 
+    @property
+    def is_wordy(self) -> bool:
+        return any(len(bar.label) + len(bar.note) * (not self.headings) > 16 for bar in self.bars)
+
     @cached_property
     def _ends(self) -> tuple[float, float]:
         values = [value for bar in self.bars for value in (bar.value, bar.lower, bar.upper)]
@@ -83,6 +87,23 @@ class Bars:
         low, high = self._ends
         share = (value - low) / (high - low) if high > low and low <= value <= high else 0.5
         return round(3 + 94 * share, 1)
+
+
+def on_shared_scales(figures: list[Chart | Bars]) -> list[Chart | Bars]:
+    """So that a steeper curve, or a longer bar, is a stronger effect."""
+    layers = [layer for one in figures if isinstance(one, Chart) for layer in one.layers]
+    heights = _ends(values for layer in layers for values in (layer.y, layer.top))
+    widths = _ends([bar.value for bar in one.bars] for one in figures if isinstance(one, Bars))
+    return [
+        replace(one, y_covers=heights) if isinstance(one, Chart) else replace(one, covers=widths)
+        for one in figures
+    ]
+
+
+def _ends(arrays: Iterable[ArrayLike]) -> list[float]:
+    values = np.concatenate([[], *arrays])
+    values = values[np.isfinite(values)]
+    return [float(values.min()), float(values.max())] if len(values) else []
 
 
 def legend(charts: list[Chart]) -> list[Layer]:

@@ -8,17 +8,20 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid
+from leastwise.model.functions.additive import Additive
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
 from leastwise.model.predict import Prediction, predict
 from leastwise.model.predictor import Predictor
 from leastwise.report.wording import FIRST_DAY, LAST_DAY
+from leastwise.solvers.additive.scales import Scale
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.table import Column
 
 LEVEL = 0.95
 INTERVAL = f"{LEVEL:.0%} prediction interval"
 _MOST_LEVELS = 200  # the commonest ones, which also give the average over all
+_MOST_DATES = 400
 _MULTIPLICATIONS = 2e8  # for all the curves: a kernel with many vectors gets coarser ones
 
 
@@ -29,6 +32,23 @@ class Curve:
     predicted: Floats
     lower: Floats  # NaN if the model has no intervals
     upper: Floats
+
+
+def to_sums(model: Model, targets: Floats) -> Floats:
+    """Onto the scale on which the model adds up its effects."""
+    function, responses = model.predictor.function, model.predictor.link.to_response(targets)
+    if isinstance(function, Additive):
+        return Scale(function.scale, function.shift).apply(responses)
+    return responses
+
+
+def from_sums(model: Model, sums: Floats) -> Floats:
+    function = model.predictor.function
+    if isinstance(function, Additive):
+        sums = np.clip(
+            Scale(function.scale, function.shift).undo(sums), function.lowest, function.highest
+        )
+    return model.predictor.link.to_target(sums)
 
 
 def trace(model: Model, names: list[str]) -> list[Curve]:
@@ -66,11 +86,20 @@ def _typical(predictor: Predictor) -> dict[str, float]:
     return row
 
 
+def has_calendar(predictor: Predictor, name: str) -> bool:
+    return any(one.cycle and one.column == name for one in predictor.blueprint.layout.splines)
+
+
 def _grid(predictor: Predictor, name: str, steps: int) -> Floats:
     """Across a number's training range, or a category's commonest levels."""
     blueprint, layout = predictor.blueprint, predictor.blueprint.layout
     if (place := layout.number_places.get(name)) is not None:
-        grid = np.linspace(blueprint.lows[place], blueprint.highs[place], steps)
+        low, high = blueprint.lows[place], blueprint.highs[place]
+        grid = np.linspace(low, high, steps)
+        if has_calendar(predictor, name):
+            # Whole hours, days or weeks: any other step would beat against the calendar.
+            step = next((s for s in (1 / 24, 1) if (high - low) / s < _MOST_DATES), None)
+            grid = np.arange(low, high, step or 7 * np.ceil((high - low) / 7 / _MOST_DATES))
         return np.exp(grid) if name in layout.logged else grid
     shares = predictor.level_shares(layout.category_places[name])
     commonest = np.argsort(-shares, kind="stable")[: np.clip((shares > 0).sum(), 1, _MOST_LEVELS)]

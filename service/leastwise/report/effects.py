@@ -1,15 +1,14 @@
 """The fitted curve over the data, or with several features, a chart of each one's effect."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from leastwise.arrays import Floats
 from leastwise.model.model import Model
-from leastwise.report.charts import Axis, Bars, Chart, Layer, Scale
-from leastwise.report.curves import INTERVAL, Curve, trace
+from leastwise.report.additive import curves_of
+from leastwise.report.charts import Axis, Bars, Chart, Layer, Scale, on_shared_scales
+from leastwise.report.curves import INTERVAL, Curve, from_sums, has_calendar, to_sums, trace
 from leastwise.report.levels import level_bars
 from leastwise.report.points import Points, target_axis, tube_of
 from leastwise.report.wording import amount, percent, quantile_of, short
@@ -19,23 +18,20 @@ _THINNEST_TUBE = 0.012  # of a chart's height: one that is thinner hides under i
 
 
 def effects_of(model: Model, points: Points | None) -> list[Chart | Bars]:
-    """The strongest feature first. All curves share a scale, and so do all bars."""
-    redundant = redundant_features(model, points)
+    """The strongest feature first."""
+    names, redundant = _strongest(model, points), redundant_features(model, points)
+    is_one_number = [feature.type for feature in model.features] == ["number"]
+    curves = curves_of(model, names) if model.effects and not is_one_number else trace(model, names)
     figures = [
         level_bars(model, curve, _dependence(model, curve.column.name))
         if curve.column.type == "category"
         else _curve_chart(model, curve, points)
-        for curve in trace(model, _strongest(model, points))
+        for curve in curves
         if curve.column.name not in redundant
     ]
-    layers = [layer for one in figures if isinstance(one, Chart) for layer in one.layers]
-    heights = _ends(values for layer in layers for values in (layer.y, layer.top))
-    widths = _ends([bar.value for bar in one.bars] for one in figures if isinstance(one, Bars))
     return [
-        _without_thin_tube(model, replace(one, y_covers=heights))
-        if isinstance(one, Chart)
-        else replace(one, covers=widths)
-        for one in figures
+        _without_thin_tube(model, one) if isinstance(one, Chart) else one
+        for one in on_shared_scales(figures)
     ]
 
 
@@ -57,12 +53,6 @@ def redundant_features(model: Model, points: Points | None) -> list[str]:
     ]
 
 
-def _ends(arrays: Iterable[ArrayLike]) -> list[float]:
-    values = np.concatenate([[], *arrays])
-    values = values[np.isfinite(values)]
-    return [float(values.min()), float(values.max())] if len(values) else []
-
-
 def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
     layout, link = model.predictor.blueprint.layout, model.predictor.link
     name, grid, layers = curve.column.name, curve.grid, []
@@ -78,8 +68,9 @@ def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
         layers.append(Layer("band", "tube", grid, floor, ceiling, "ε-tube"))
     label = "Prediction" if quantile is None else f"Predicted {percent(quantile)} quantile"
     layers.append(Layer("line", "fit", grid, curve.predicted, label=label))
+    caption = _calendar_caption(model, curve) or _dependence(model, name)
     x = Axis(short(name), "log" if name in layout.logged else _scale_of(curve))
-    return Chart(short(name), x, target_axis(model), layers, _dependence(model, name), wide=alone)
+    return Chart(short(name), x, target_axis(model), layers, caption, wide=alone)
 
 
 def _without_thin_tube(model: Model, chart: Chart) -> Chart:
@@ -92,6 +83,17 @@ def _without_thin_tube(model: Model, chart: Chart) -> Chart:
     size = amount(model, tube_of(model), 2)
     thin = replace(tube, x=(), y=(), top=(), label=f"ε-tube, ±{size}: thinner than the line")
     return replace(chart, layers=[thin if layer is tube else layer for layer in chart.layers])
+
+
+def _calendar_caption(model: Model, curve: Curve) -> str:
+    if curve.column.type != "date":
+        return ""
+    if model.effects:
+        return "The trend alone, without the calendar."
+    skips_days = (
+        has_calendar(model.predictor, curve.column.name) and np.diff(curve.grid).max(initial=0) >= 7
+    )
+    return "Drawn for one day of the week." * bool(skips_days)
 
 
 def _dependence(model: Model, name: str) -> str:
@@ -120,8 +122,8 @@ def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
 
     The wildest errors are left out, or they would flatten every curve.
     """
-    link, errors = points.model.predictor.link, points.errors
-    responses = link.to_response(curve.predicted)
-    on_curve = np.interp(values, curve.grid, responses, left=np.nan, right=np.nan)
-    usual = np.abs(errors) <= 3 * np.quantile(np.abs(errors), 0.9)
-    return np.where(usual, link.to_target(on_curve + errors), np.nan)
+    model, sample = points.model, points.sample
+    errors = to_sums(model, sample.actual) - to_sums(model, sample.predicted)
+    on_curve = np.interp(values, curve.grid, to_sums(model, curve.predicted), np.nan, np.nan)
+    usual = np.abs(errors) <= 3 * np.nanquantile(np.abs(errors), 0.9)
+    return np.where(usual, from_sums(model, on_curve + errors), np.nan)

@@ -7,6 +7,7 @@ from markupsafe import Markup
 from leastwise.errors import counted
 from leastwise.model.model import Model
 from leastwise.report import advice, wording
+from leastwise.report.additive import calendar_of, pairs_of, with_own_effects
 from leastwise.report.charts import Chart, legend
 from leastwise.report.effects import effects_of, redundant_features
 from leastwise.report.plotting import Plotter
@@ -47,6 +48,7 @@ _environment.tests["chart"] = lambda figure: isinstance(figure, Chart)
 @np.errstate(all="ignore")
 def render_report(model: Model, with_points: bool) -> str:
     """Without `with_points`, nothing in the report comes from the stored sample of rows."""
+    model = with_own_effects(model)
     sample = model.sample if with_points else None
     points = Points(model, sample) if sample and sample.rows else None
     return _environment.get_template("report.html").render(
@@ -62,6 +64,8 @@ def render_report(model: Model, with_points: bool) -> str:
         terms=terms_of(model),
         effects=effects_of(model, points),
         redundant=redundant_features(model, points),
+        calendar=calendar_of(model),
+        pairs=pairs_of(model),
         residuals=residual_charts(points) if points else [],
         search=search_charts(model),
         leaderboard=leaderboard(model),

@@ -114,6 +114,9 @@ def _limits(places: list[Floats]) -> tuple[float, float]:
 
 
 def _ticks(scale: Scale, low: float, high: float, most: int) -> tuple[list[float], list[str]]:
+    if scale == "season":  # dates in 1972
+        places = _within([730, 821, 912, 1004], low, high)
+        return places, [num2date(place).strftime("%b") for place in places]
     if scale == "date" and FIRST_DAY < low < high < LAST_DAY and high - low > 1e-3:
         calendar = AutoDateLocator(minticks=2, maxticks=most)
         places = _within(calendar.tick_values(num2date(low), num2date(high)), low, high)
