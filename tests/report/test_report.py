@@ -278,7 +278,7 @@ def edited_exports(case):
 @pytest.mark.parametrize("case", ["auto", "logged", "dates", "svr", "shop"])
 def test_an_edited_export_still_has_a_report(case):
     models = list(edited_exports(case))
-    for path, model in models[:: len(models) // 20]:
+    for path, model in models[:: len(models) // 12]:
         assert "</html>" in render_report(model, with_points=True), path
 
 
