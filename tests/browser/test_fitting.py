@@ -191,6 +191,20 @@ def test_advice_is_applied_with_a_click_also_after_a_reload(page, api, tmp_path)
     assert request_after(lambda: upload(page, path, button=advice)) == expected
 
 
+@pytest.mark.usefixtures("only_chromium")
+def test_advice_for_gam_takes_out_the_options_that_it_refuses(page, api, tmp_path):
+    rows = [[x, x * 7 % 31, abs(x - 90) + x % 3] for x in range(0, 600, 3)]
+    path = write_csv(tmp_path / "bend.csv", ["a", "b", "y"], rows)
+    page.goto(api.url)
+    open_file(page, path)
+    first = fit(page, "bend", "ols", {"Smooth": "b"})
+    press(page, "Algorithm: gam")
+    until(lambda: first not in page.evaluate("location.hash"))
+    request = expect(api.http.get(f"/models/{opened_model(page, 'bend')}"))["request"]
+    assert request["algorithm"] == "gam"
+    assert "smooth" not in request
+
+
 def test_a_file_can_be_dropped(page, api):
     page.goto(api.url)
     page.locator(".drop").evaluate(

@@ -43,8 +43,9 @@ class Ticks:
     def _bounded(self) -> "Ticks":
         ticks = self
         while len(ticks.starts) > _MOST_TICKS:
-            closest = 2.0 ** math.floor(math.log2(np.diff(ticks.starts).min()))
-            ticks = ticks._rounded(max(2 * ticks.width, closest))
+            # Dates that are a width apart stay apart, so the width must be more than this step.
+            step = np.partition(np.diff(ticks.starts), -_MOST_TICKS)[-_MOST_TICKS]
+            ticks = ticks._rounded(max(2 * ticks.width, math.ldexp(1, math.frexp(step)[1])))
         return ticks
 
 

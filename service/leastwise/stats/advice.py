@@ -8,8 +8,8 @@ from leastwise.fields import Params, Stored
 class Advice(Stored):
     text: str
     options: Params = Field(
-        description="To merge into the fit's request. A list adds to the one that is there. Empty "
-        "if only the user can choose the values."
+        description="To merge into the fit's request. A list adds to the one that is there, and "
+        "null takes an option out. Empty if only the user can choose the values."
     )
 
 

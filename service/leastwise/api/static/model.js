@@ -58,16 +58,18 @@ function offerAdvice(model) {
   fill($("#advice"), [buttons.length && element("span", { className: "quiet" }, "Follow the advice and fit again:"), buttons]);
 }
 
-const wordsFor = (options) => Object.entries(options).map((option) => settingOf(...option)).join("; ");
+const wordsFor = (options) =>
+  Object.entries(options).filter(([, value]) => value !== null).map((option) => settingOf(...option)).join("; ");
 
-/** The model's request with the advice's options in it. A list is added to. */
+/** The model's request with the advice's options in it. A list is added to, and a null takes one out. */
 function advised(model, changes) {
   const request = requestOf(model);
   // Advice for the algorithm that `auto` chose needs that algorithm named.
   if (!Object.keys(changes).every((name) => isUsedBy(request.algorithm, name))) request.algorithm = model.algorithm;
   for (const [name, value] of Object.entries(changes)) {
     const isList = FIT_OPTIONS[name].type === "array";
-    request[name] = isList ? [...new Set([request[name] ?? [], value].flat())] : value;
+    if (value === null) delete request[name];
+    else request[name] = isList ? [...new Set([request[name] ?? [], value].flat())] : value;
   }
   return request;
 }
