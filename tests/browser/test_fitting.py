@@ -198,7 +198,7 @@ def test_advice_for_gam_takes_out_the_options_that_it_refuses(page, api, tmp_pat
     page.goto(api.url)
     open_file(page, path)
     first = fit(page, "bend", "ols", {"Smooth": "b"})
-    press(page, "Algorithm: gam")
+    press(page, "Algorithm: Curves and pairs; Smooth: default")
     until(lambda: first not in page.evaluate("location.hash"))
     request = expect(api.http.get(f"/models/{opened_model(page, 'bend')}"))["request"]
     assert request["algorithm"] == "gam"

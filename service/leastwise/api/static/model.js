@@ -58,8 +58,7 @@ function offerAdvice(model) {
   fill($("#advice"), [buttons.length && element("span", { className: "quiet" }, "Follow the advice and fit again:"), buttons]);
 }
 
-const wordsFor = (options) =>
-  Object.entries(options).filter(([, value]) => value !== null).map((option) => settingOf(...option)).join("; ");
+const wordsFor = (options) => Object.entries(options).map((option) => settingOf(...option)).join("; ");
 
 /** The model's request with the advice's options in it. A list is added to, and a null takes one out. */
 function advised(model, changes) {
