@@ -83,3 +83,12 @@ def standards(seed, concentrations=(1, 2, 5, 10, 50, 100, 500, 1000) * 3):
     conc = np.array(concentrations, float)
     noise = 0.04 * np.random.default_rng(seed).normal(size=len(conc))
     return {"conc": conc}, 0.02 + 0.5 * conc * (1 + noise), conc**-2
+
+
+def claims(seed, n=900, n_plans=3, rate=1.0, spread=0.0):
+    """Counts over an exposure of `years`. A `spread` in the rows' own rates overdisperses them."""
+    rng = np.random.default_rng(seed)
+    age, plan, years = rng.uniform(20, 70, n), rng.integers(n_plans, size=n), rng.uniform(1, 5, n)
+    rates = rate * np.exp(age / 40 - 2 + np.sin(plan) / 2 + spread * rng.normal(size=n))
+    data = {"age": age, "years": years, "plan": np.char.mod("p%03d", plan)}
+    return data, rng.poisson(rates * years).astype(float)

@@ -74,6 +74,7 @@ CASES = [
     {"algorithm": "elastic_net", "exclude": ["shop"], "weights": "w", "log": ["y"]},
     {"algorithm": "gd", "exclude": ["shop"], "tol": 1e-13, "cv": 3},
     {"algorithm": "lasso", "alpha": 1e-3, "exclude": ["shop"]},
+    {"algorithm": "poisson", "exposure": "seconds", "missing": "drop"},
     {"algorithm": "huber", "exclude": ["shop"], "cv": 2},
 ]
 

@@ -92,6 +92,11 @@ class Approach(GeneralOptions):
         return None
 
     @property
+    def exposed_by(self) -> str | None:
+        """The column that its predictions are in proportion to."""
+        return None
+
+    @property
     def has_reference_levels(self) -> bool:
         return False
 
@@ -227,7 +232,8 @@ class Candidate:
     @property
     def rounding(self) -> float:
         """A difference in score that is too small to mean anything."""
-        return float(self.algorithm.loss.of(np.array([self.training.rounding_error]))[0])
+        usual = np.abs(self.training.summary.mean[-1:])
+        return float(self.algorithm.loss.of(usual + self.training.rounding_error, usual)[0])
 
     def trial(self, params: Params) -> Trial:
         if (metric := self.algorithm.loss.metric) is None:

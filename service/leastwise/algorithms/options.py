@@ -15,9 +15,6 @@ MaxIter = Annotated[
     int | None, Field(description="the most iterations, or epochs of descent.", ge=1, le=10**9)
 ]
 Tolerance = Annotated[NotNegative | None, Field(description="when the solver stops.")]
-Cluster = Annotated[
-    str | None, Field(description="a column within whose values errors may be related.")
-]
 Positive = Annotated[bool, Field(description="no negative numeric coefficient.")]
 
 # The general options that say what terms to make of the columns. gam decides that for itself.

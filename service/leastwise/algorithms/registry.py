@@ -14,6 +14,7 @@ from leastwise.algorithms.huber import Huber
 from leastwise.algorithms.lasso import Lasso
 from leastwise.algorithms.ols import LeastSquares
 from leastwise.algorithms.options import GeneralOptions
+from leastwise.algorithms.poisson import Poisson
 from leastwise.algorithms.quantile import Quantile
 from leastwise.algorithms.ridge import Ridge
 from leastwise.algorithms.svr import SupportVectors
@@ -28,6 +29,7 @@ _LISTED: list[type[Approach]] = [
     Huber,
     SupportVectors,
     Quantile,
+    Poisson,
     GeneralisedAdditive,
     Auto,
 ]

@@ -62,6 +62,8 @@ class ColumnStats:
         means = np.divide(sums, weights, out=self.lows.copy(), where=weights > 0)
         reach = self.highs - self.lows if centred else sizes
         varies = reach > np.maximum(16 * EPSILON * sizes, 1e-300)
+        if layout.exposure is not None:  # it is no term: see `Rate`
+            varies[layout.number_places[layout.exposure]] = False
         return Blueprint(
             layout=layout,
             centres=means if centred else np.zeros_like(means),

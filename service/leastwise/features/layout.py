@@ -35,6 +35,7 @@ class Layout(Stored):
     interactions: list[tuple[str, str]]
     n_absorbed: int = Field(ge=0)  # they are the last of the categories, the largest first
     splines: list[Spline] = Field(default_factory=list)
+    exposure: str | None = None  # a column in `logged`, whose terms are all 0
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -48,6 +49,7 @@ class Layout(Stored):
             require(category.size and distinct, "bad levels")
         numeric = {column.name for column in self.numbers}
         require(set(self.logged) <= numeric | {self.target.name}, "only numbers have logarithms")
+        require(self.exposure in {None, *numeric.intersection(self.logged)}, "a bad exposure")
         require(self.n_absorbed <= len(self.categories), "no category to absorb")
         dense = numeric | {category.column.name for category in self.dense_categories}
         for pair in self.interactions:

@@ -65,6 +65,7 @@ class Schema:
     references: dict[str, str] = field(default_factory=dict)  # a category's first level, if chosen
     smooth: list[str] = field(default_factory=list)
     calendar: list[str] = field(default_factory=list)
+    exposure: str | None = None  # among `features` and `logged`
 
     @property
     def numbers(self) -> list[Column]:
@@ -102,6 +103,12 @@ class Schema:
                 )
             dropped[reason] = int(np.count_nonzero(kept & applies))
             kept &= ~applies
+        if self.exposure is not None:
+            place = [column.name for column in self.numbers].index(self.exposure)
+            faulty = (kept & ~(numbers[:, place] > 0))[:, None]
+            refuse_cell(
+                table, [self.numbers[place]], faulty, "can't be an exposure, which is above 0"
+            )
         clusters = _memberships(table, self.cluster, labels[:, codes.shape[1] :], kept, "cluster")
         groups = _memberships(table, self.group, labels[:, -1:], kept, "group")
         index = np.arange(table.n_rows)
@@ -186,7 +193,7 @@ def take_logs(
         return numbers
     values = numbers[:, places] if kept is None else np.where(kept[:, None], numbers[:, places], 1)
     if (faulty := values <= 0).any():
-        fault = "has no logarithm. A column in `log` must be above zero"
+        fault = "has no logarithm. A column in `log`, or an `exposure`, must be above zero"
         refuse_cell(table, [columns[place] for place in places], faulty, fault)
         values[faulty] = 1
     numbers = numbers.copy()

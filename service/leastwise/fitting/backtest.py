@@ -60,9 +60,9 @@ def _forecast(model: Predictor, part: int, rows: Rows, place: int) -> _Forecasts
     predictions: list[Floats | float] = [model.link.to_target(responses), *guesses]
     return _Forecasts(
         later.numbers[:, place] - last_date,
-        (later.response - responses) * np.sqrt(later.weights),
+        model.link.errors(later, responses) * np.sqrt(later.weights),
         later.part == part,
-        np.column_stack([later.weights * model.loss.of(later.target - own) for own in predictions]),
+        np.column_stack([later.weights * model.loss.of(later.target, own) for own in predictions]),
     )
 
 

@@ -112,7 +112,7 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
         **params,
         "degree": training.blueprint.layout.degree,
         "interactions": [":".join(pair) for pair in schema.interactions],
-        "log": schema.logged,
+        "log": [name for name in schema.logged if name != schema.exposure],
         "smooth": schema.smooth,
         "calendar": schema.calendar,
         "weights": schema.weights and schema.weights.name,
@@ -127,14 +127,15 @@ def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
 def _warnings(
     plan: Plan, candidate: Candidate, solved: Solved, sample: Scored, inference: Inference | None
 ) -> list[Notice]:
-    algorithm = candidate.algorithm
+    algorithm, linearised = candidate.algorithm, solved.solution.linearised
+    is_unbounded = bool(linearised and linearised.unbounded.any())  # which has its own warning
     return [
         *plan.notices,
         *notices.gaps(plan, algorithm, solved.solution.predictor.function),
         *notices.rare_levels(plan),
         *notices.similar_levels(plan),
         *notices.aliased_terms(candidate.training, algorithm, solved.terms.reported),
-        *notices.weak_inference(candidate.training, inference, plan.schema.cluster),
+        *notices.weak_inference(candidate.training, inference, plan.schema.cluster, is_unbounded),
         *notices.held_out_rows(plan, sample),
         *notices.folds_and_dates(plan, algorithm),
         *candidate.notices,

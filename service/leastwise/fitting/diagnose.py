@@ -17,6 +17,7 @@ from leastwise.stats.diagnostics import (
     influential_rows,
     variance_inflation,
 )
+from leastwise.stats.links import CountLink
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.patterns import PatternSearch
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
@@ -68,7 +69,9 @@ class Diagnosis:
 
     def report_sample(self) -> ReportSample:
         layout = self.predictor.blueprint.layout
-        return ReportSample.of(self.sums.sample, layout, self._strongest, self._cooks_unit)
+        return ReportSample.of(
+            self.sums.sample, layout, self._strongest, self._cooks_unit, self.predictor.link
+        )
 
     @cached_property
     def _setting(self) -> findings.Setting:
@@ -82,8 +85,10 @@ class Diagnosis:
             degree=layout.degree,
             is_linear=algorithm.is_linear,
             is_robust=algorithm.is_robust,
+            of_counts=self._of_counts,
             classical_errors=self.has_inference and algorithm.standard_errors == "classical",
-            may_log_target=not layout.log_target and bool(self.sums.sample.rows.target.min() > 0),
+            may_log_target=not (layout.log_target or self._of_counts)
+            and bool(self.sums.sample.rows.target.min() > 0),
             folds_in_time=self.training.rows.split.strategy == "time" and self.sums.cv.count > 0,
             target=layout.target.name,
             on_overfit=algorithm.advice_on_overfit(layout.degree),
@@ -91,6 +96,10 @@ class Diagnosis:
             may_smooth=[c.name for c in columns if not (c.name in curved or algorithm.keeps_signs)],
             may_add_calendar=[name for name in dates if name not in recurring],
         )
+
+    @property
+    def _of_counts(self) -> bool:
+        return isinstance(self.predictor.link, CountLink)
 
     @cached_property
     def _fitted_rows(self) -> Scored:
@@ -107,7 +116,7 @@ class Diagnosis:
     def _is_exact_law(self) -> bool:
         """Whether least squares, with rows to spare, reproduces the target."""
         plain = self._plain
-        if not plain or plain.problem.count < plain.problem.width + 10:
+        if not plain or self._of_counts or plain.problem.count < plain.problem.width + 10:
             return False
         return bool(plain.least_squares.sse < 1e-10 * plain.problem.squares[-1])
 
@@ -143,7 +152,7 @@ class Diagnosis:
         drawn = drawn[np.flatnonzero(drawn.leverage < 0.999)]  # the others are fitted exactly
         if min(len(drawn), self._df + 3) < _FEWEST_ROWS or not self._has_residuals:
             return None
-        names = self._strongest[:_SEARCHED_COLUMNS]
+        names = [name for name in self._strongest[:_SEARCHED_COLUMNS] if name != layout.exposure]
         numbers, codes = layout.number_places, layout.category_places
         search = PatternSearch(
             {name: drawn.rows.numbers[:, numbers[name]] for name in names if name in numbers},
@@ -188,6 +197,8 @@ class Diagnosis:
         (search, residuals), count = self._search, self.sums.train.count
         # A kernel's errors grow towards both edges whatever the noise does, so only a trend counts.
         pattern = search.spread(residuals, degree=2 if self.algorithm.is_linear else 1)
+        if self._of_counts:  # small counts are skewed, so only their squares are of one size
+            pattern = None
         n_terms = count - self._df - 1
         return findings.heteroscedastic(pattern, self._breusch_pagan, n_terms, count, self._setting)
 
@@ -200,7 +211,7 @@ class Diagnosis:
             findings.outliers(*self._outlying, setting),
             self.heteroscedastic,
             findings.autocorrelated(shape, self.predictor.blueprint.layout.n_terms, setting),
-            None if setting.is_robust else findings.non_normal(shape, setting),
+            None if setting.is_robust or setting.of_counts else findings.non_normal(shape, setting),
         ]
 
     def _overfit(self) -> Finding | None:

@@ -11,6 +11,7 @@ from leastwise.features.layout import Layout
 from leastwise.fitting.solve import Solved
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.stats.inference import Inference, JointTest, Regression, TermInference
+from leastwise.training.solution import Linearised
 from leastwise.training.training import Training
 
 
@@ -18,6 +19,8 @@ def infer(
     training: Training, solved: Solved, regression: Regression, cluster: str | None
 ) -> Inference:
     layout, matrix = training.blueprint.layout, solved.terms.matrix
+    if linearised := solved.solution.linearised:
+        training = linearised.training
     assert solved.raw is not None
     if cluster and not regression.tests_df:
         raise Invalid(f"`cluster` needs at least 2 values, and {quote(cluster)} has one.")
@@ -25,6 +28,8 @@ def infer(
     errors[1 + np.delete(np.arange(layout.width), training.independent)] = np.nan
     if cluster in layout.category_places:  # each of its levels rests on one cluster
         errors[1 + np.array(layout.terms_of[cluster])] = np.nan
+    if linearised:
+        errors[linearised.unbounded] = np.nan
     intercept, *terms = regression.term_tests(solved.raw, errors, units)
 
     fitted = set(training.independent.tolist())
@@ -35,7 +40,21 @@ def infer(
     for place, block in enumerate(layout.absorbed):
         columns[block.category.column.name] = _absorbed_test(training, regression, place)
     named = zip(solved.terms.names, terms, strict=True)
-    return regression.inference(intercept, {n: t for n, t in named if n is not None}, columns)
+    inference = regression.inference(intercept, {n: t for n, t in named if n is not None}, columns)
+    return _of_counts(inference, regression, linearised) if linearised else inference
+
+
+def _of_counts(inference: Inference, regression: Regression, linearised: Linearised) -> Inference:
+    """Without what holds only for the last least-squares step."""
+    deviance, split = -2 * linearised.log_likelihood, linearised.training.rows.split
+    own = {
+        "dispersion": regression.variance,
+        "aic": deviance + 2 * regression.n_parameters,
+        "bic": deviance + np.log(split.n_rows - split.n_test) * regression.n_parameters,
+    }
+    undefined = ["residual_sd", "r2", "adjusted_r2"]
+    undefined += ["f_statistic", "f_p_value"] * bool(linearised.unbounded.any())
+    return Inference.model_validate(dict(inference) | own | dict.fromkeys(undefined))
 
 
 def _terms_by_column(layout: Layout) -> dict[str, list[int]]:
@@ -44,8 +63,9 @@ def _terms_by_column(layout: Layout) -> dict[str, list[int]]:
     places: dict[str, list[int]] = defaultdict(list, {name: [] for name in layout.order})
     for place, term in enumerate(layout.terms[: layout.width]):
         names = layout.columns_of(term)
-        places[":".join(as_asked.get(frozenset(names), names))].append(place)
-    return places
+        if layout.exposure not in names:
+            places[":".join(as_asked.get(frozenset(names), names))].append(place)
+    return {name: own for name, own in places.items() if name != layout.exposure}
 
 
 def _joint_test(

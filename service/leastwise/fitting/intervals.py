@@ -7,6 +7,7 @@ from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
 from leastwise.stats.inference import Regression
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
+from leastwise.stats.links import CountLink
 from leastwise.stats.sample import sample_size
 from leastwise.stats.weighting import Cells, Weighting
 
@@ -21,20 +22,23 @@ class Intervals(NamedTuple):
 
 def calibrate(plan: Plan, scores: Scores, diagnosis: Diagnosis) -> Intervals:
     layout, exact, weighting = diagnosis.predictor.blueprint.layout, None, None
+    link = diagnosis.predictor.link
     if diagnosis.has_inference and scores.regression:
         is_even = diagnosis.variance_power == 1 and not diagnosis.heteroscedastic
-        exact = _exact(scores.regression, is_even)
+        exact = _exact(scores.regression, is_even, isinstance(link, CountLink))
     drawn = scores.sums.sample.drawn(sample_size(len(layout.order)))
-    rows, errors = drawn.rows, drawn.rows.response - drawn.held_out
+    rows, errors = drawn.rows, link.errors(drawn.rows, drawn.held_out)
     if plan.schema.weights:
-        weighting = Weighting.learn(plan.schema.weights, diagnosis.variance_power, layout, drawn)
+        weighting = Weighting.learn(
+            plan.schema.weights, diagnosis.variance_power, layout, drawn, errors
+        )
         errors /= weighting.expected_spreads(
             Cells(layout, rows.numbers, rows.codes, drawn.held_out)
         )
     return Intervals(exact, ConformalIntervals.calibrate(drawn.held_out, errors), weighting)
 
 
-def _exact(regression: Regression, is_even: bool) -> ExactIntervals | None:
+def _exact(regression: Regression, is_even: bool, of_counts: bool) -> ExactIntervals | None:
     """Where the noise is uneven, a robust covariance still bounds the mean."""
     whitening, variance, sandwich = regression.whitening, regression.variance, regression.sandwich
     is_large = whitening.inverse.size + whitening.means.size > _LARGEST_WHITENING
@@ -46,5 +50,5 @@ def _exact(regression: Regression, is_even: bool) -> ExactIntervals | None:
         residual_sd=variance**0.5,
         df=regression.tests_df,
         covariance=sandwich.meat / variance + sandwich.blind if sandwich and variance else None,
-        for_mean_only=not is_even,
+        for_mean_only=of_counts or not is_even,
     )

@@ -117,7 +117,7 @@ def _aliased_levels(layout: Layout, ranks: list[int]) -> Iterator[Notice]:
 
 
 def weak_inference(
-    training: Training, inference: Inference | None, cluster: Column | None
+    training: Training, inference: Inference | None, cluster: Column | None, is_unbounded: bool
 ) -> Iterator[Notice]:
     if inference is None:
         return
@@ -129,7 +129,7 @@ def weak_inference(
         yield Notice(code="few_clusters", column=cluster.name, message=message)
     layout = training.blueprint.layout
     for place in training.independent[training.independent < len(layout.numbers)]:
-        if inference.coefficients[layout.names[place]] is None:
+        if inference.coefficients[layout.names[place]] is None and not is_unbounded:
             name, unit = layout.numbers[place].name, "cluster" if cluster else "row"
             message = (
                 f"A single {unit} decides the coefficient of {quote(name)}, so the residuals "

@@ -39,6 +39,7 @@ class Plan:
             categories=self.levels.categories,
             order=[column.name for column in schema.features],
             logged=schema.logged,
+            exposure=schema.exposure,
             degree=degree,
             # A polynomial already has the product of each two numeric columns.
             interactions=[p for p in schema.interactions if degree == 1 or not numeric >= set(p)],

@@ -54,7 +54,11 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
         None if options.group is None else Column(name=table.find(options.group), type="category")
     )
     roles: dict[str, str] = {}
-    for role, column in {"target": target, "weights": weights, "group": group}.items():
+    exposure = (
+        _numeric_column(table, options.exposed_by, "exposure") if options.exposed_by else None
+    )
+    parts = {"target": target, "weights": weights, "group": group, "exposure": exposure}
+    for role, column in parts.items():
         if column and roles.setdefault(column.name, role) != role:
             raise Invalid(
                 f"{quote(column.name)} can't be both `{roles[column.name]}` and `{role}`."
@@ -80,7 +84,14 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
     )
     smooth = _features_of_type(table, features, "smooth", options.smooth, ("number", "date"))
     calendar = _features_of_type(table, features, "calendar", options.calendar, ("date",))
-    return replace(schema, smooth=smooth, calendar=calendar), notices
+    schema = replace(schema, smooth=smooth, calendar=calendar)
+    if exposure:
+        features, logged = [*features, exposure], [*logged, exposure.name]
+        if not options.features:  # so that a bare X has the same order at a prediction
+            places = {name: place for place, name in enumerate(table.names)}
+            features.sort(key=lambda column: places[column.name])
+        schema = replace(schema, features=features, logged=logged, exposure=exposure.name)
+    return schema, notices
 
 
 def _features_of_type(

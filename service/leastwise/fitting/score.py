@@ -55,14 +55,11 @@ class Scores:
 
 
 def score(candidate: Candidate, solution: Solution, progress: Progress) -> Scores:
-    algorithm, training, split = (
-        candidate.algorithm,
-        candidate.training,
-        candidate.training.rows.split,
-    )
+    algorithm, split = candidate.algorithm, candidate.training.rows.split
+    training = solution.linearised.training if solution.linearised else candidate.training
     summary, intercept = training.summary, training.scaling.intercept
     whitening = known = None
-    if algorithm.is_least_squares:
+    if algorithm.is_least_squares or solution.linearised:
         n_parameters = training.least_squares.rank + intercept * summary.n_intercepts
         whitening = training.whitening if n_parameters < summary.count else None
     if solution.fitted:
@@ -79,9 +76,9 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
         split=split,
         response_mean=summary.mean[-1] * intercept,
         response_sd=training.response_sd or 1.0,
-        n_train=summary.count,
+        n_train=candidate.training.summary.count,
         intercept=intercept,
-        weighted=algorithm.weights is not None,
+        weighted=bool(algorithm.weights is not None or solution.linearised),
         diagnostics=algorithm.diagnostics,
         whitening=whitening and CodedWhitening.of(whitening, layout.compact, is_robust),
         covariance=covariance,
@@ -134,13 +131,18 @@ class _Scorer:
             else:
                 held_out[own] = fold.respond(rows.numbers.take(own, 0), rows.codes.take(own, 0))
 
-        errors = rows.response - fitted
-        residuals = errors * np.sqrt(rows.weights)
+        linearised = predictor.link.linearised(rows, fitted)
+        errors = linearised.response - fitted
+        residuals = errors * np.sqrt(linearised.weights)
         train = np.flatnonzero(~is_test) if is_test.any() else slice(None)
         leverage, auxiliary, robust = np.zeros(len(rows)), None, None
         if self.whitening and (self.diagnostics or self.covariance != "classical"):
             leverage[train], auxiliary, robust = self._least_squares_sums(
-                self.whitening, rows[train], expanded.compact[train], fitted[train], errors[train]
+                self.whitening,
+                linearised[train],
+                expanded.compact[train],
+                fitted[train],
+                errors[train],
             )
         scored = Scored(rows, self.split.tickets(rows), fitted, held_out, residuals, leverage)
         sample = scored.thinned(sample_size(len(predictor.blueprint.layout.order)))

@@ -84,6 +84,8 @@ class RawTerms:
             means, intercept = training.summary.mean, training.scaling.intercept
             hidden[: layout.width] = reference_terms(layout, means, intercept)
             hidden[[block.start for block in layout.absorbed]] = True
+        if layout.exposure is not None:
+            hidden[layout.terms_of[layout.exposure]] = True
         return ~hidden
 
     @property

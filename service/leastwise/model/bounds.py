@@ -21,19 +21,20 @@ from leastwise.tables.table import Column, Table
 def bounds(
     model: Model, inputs: Inputs, responses: Floats, level: float, for_mean: bool = False
 ) -> tuple[Floats, Floats]:
-    margins = (
-        _mean_margins(model, inputs, level)
-        if for_mean
-        else _row_margins(model, inputs, responses, level)
-    )
-    if (forecast := model.forecast) and not for_mean:
-        margins *= forecast.widening.at(
-            forecast.horizons(model.predictor.blueprint, inputs.numbers)
-        )
-    if inputs.averaged:
-        margins = np.hypot(margins, _doubt(model.predictor, inputs, level))
-    lower = np.maximum(responses - margins, model.predictor.function.least_response)
-    return lower, responses + margins
+    link = model.predictor.link
+    doubt = _doubt(model.predictor, inputs, level) if inputs.averaged else None
+    if for_mean:
+        margins = _mean_margins(model, inputs, level)
+        margins = margins if doubt is None else np.hypot(margins, doubt)
+        return responses - margins, responses + margins
+    centres, margins = link.steadied(responses), _row_margins(model, inputs, responses, level)
+    if forecast := model.forecast:
+        horizons = forecast.horizons(model.predictor.blueprint, inputs.numbers)
+        margins *= forecast.widening.at(horizons)
+    if doubt is not None:
+        margins = np.hypot(margins, link.steadied(responses + doubt) - centres)
+    lower = np.maximum(link.unsteadied(centres - margins), model.predictor.function.least_response)
+    return lower, link.unsteadied(centres + margins)
 
 
 def read_row_weights(
@@ -73,9 +74,9 @@ def _exact_for_rows(model: Model) -> ExactIntervals | None:
 def _mean_margins(model: Model, inputs: Inputs, level: float) -> Floats:
     if (exact := model.exact_intervals) is None:
         raise Invalid(
-            "interval_type=confidence needs an ols model that has `inference` and, after a "
-            "`heteroscedastic` finding, covariance=hc3. For this model, ask for a prediction "
-            "interval."
+            "interval_type=confidence needs an ols or poisson model that has `inference` and, "
+            "after a `heteroscedastic` finding, covariance=hc3. For this model, ask for a "
+            "prediction interval."
         )
 
     def errors(rows: Expanded) -> Floats:

@@ -17,11 +17,12 @@ from leastwise.fields import Stored, Vector, require
 from leastwise.model.functions.additive import Additive
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.functions.linear import Linear
+from leastwise.model.functions.rate import Rate
 from leastwise.solvers.summary import block_rows
 from leastwise.stats.links import Link
 from leastwise.stats.losses import Loss
 
-AnyFunction = Annotated[Linear | KernelExpansion | Additive, Field(discriminator="kind")]
+AnyFunction = Annotated[Linear | Rate | KernelExpansion | Additive, Field(discriminator="kind")]
 
 
 class Predictor(Stored):

@@ -27,6 +27,7 @@ class Setting:
     degree: int
     is_linear: bool
     is_robust: bool
+    of_counts: bool
     classical_errors: bool  # the reply has standard errors that assume equal, independent noise
     may_log_target: bool
     folds_in_time: bool
@@ -153,7 +154,8 @@ def outlying_rows(training: Scored, sse: float, df: int, count: int, setting: Se
     own = training.residuals[order] ** 2
     others = sse - (np.cumsum(own) - own) - squares
     studentised = np.sqrt(squares * left / np.maximum(others, sse * 1e-12))
-    studentised /= 1 if setting.is_linear else 3  # a kernel's own errors grow towards the edges
+    # A kernel's own errors grow towards the edges, and small counts have a long tail.
+    studentised /= 1 if setting.is_linear and not setting.of_counts else 3
     beyond = np.flatnonzero(studentised > -special.stdtrit(left, 0.0005 / count))
     return training[order[: beyond.max(initial=-1) + 1]]
 
@@ -172,7 +174,7 @@ def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
         advice = [advise("missing=drop", missing="drop")]
     elif tilts_the_fit(flagged):
         cause, advice = "Check the features there: values so extreme pull the fit towards them.", []
-    elif setting.is_robust:
+    elif setting.is_robust or setting.of_counts:
         advice = [advise("`weights` of 0 to leave them out")]
     what = (
         f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "

@@ -40,6 +40,7 @@ class Inference(Stored):
     )
     n_clusters: int | None = optional("With `cluster`. Tests have one degree of freedom fewer.")
     residual_sd: Statistic
+    dispersion: Statistic = optional("poisson: the variance of a count, over its mean.")
     df_residual: int = Field(ge=1, lt=2**63)
     r2: Statistic
     adjusted_r2: Statistic

@@ -24,7 +24,7 @@ class ExactIntervals(Stored):
     df: int = Field(ge=1, lt=2**63)
     # A robust covariance of the whitened intercept and slopes, over the classical one's σ².
     covariance: Matrix | None = None
-    for_mean_only: bool = False  # since the noise was found to be uneven
+    for_mean_only: bool = False  # since the noise is uneven, or that of counts
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:

@@ -2,7 +2,9 @@
 
 from typing import Annotated, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
+from scipy import special
 
 from leastwise.arrays import Floats
 from leastwise.fields import Statistic, Stored, optional
@@ -12,6 +14,7 @@ class OwnLosses(Stored):
     """A field for each loss's `metric`, which metrics and tuning trials have where it applies."""
 
     pinball: Statistic = optional("For a model of a quantile: the mean pinball loss.")
+    deviance: Statistic = optional("For a model of counts: the mean Poisson deviance.")
 
 
 class SquaredLoss(Stored):
@@ -20,9 +23,9 @@ class SquaredLoss(Stored):
     kind: Literal["squared"] = "squared"
     metric: ClassVar[str | None] = None  # every model reports it, as `mse`
 
-    def of(self, errors: Floats) -> Floats:
-        """Each row's cost, for errors that are actual minus predicted."""
-        return errors * errors
+    def of(self, actual: Floats, predicted: Floats) -> Floats:
+        """Each row's cost."""
+        return (actual - predicted) ** 2
 
 
 class PinballLoss(Stored):
@@ -32,8 +35,18 @@ class PinballLoss(Stored):
     metric: ClassVar[str | None] = "pinball"
     quantile: float = Field(gt=0, lt=1)
 
-    def of(self, errors: Floats) -> Floats:
-        return errors * (self.quantile - (errors < 0))
+    def of(self, actual: Floats, predicted: Floats) -> Floats:
+        return (actual - predicted) * (self.quantile - (actual < predicted))
 
 
-Loss = Annotated[SquaredLoss | PinballLoss, Field(discriminator="kind")]
+class PoissonLoss(Stored):
+    """For counts: twice the log likelihood that is lost against predicting the count itself."""
+
+    kind: Literal["poisson"] = "poisson"
+    metric: ClassVar[str | None] = "deviance"
+
+    def of(self, actual: Floats, predicted: Floats) -> Floats:
+        return np.asarray(2 * special.kl_div(actual, predicted))
+
+
+Loss = Annotated[SquaredLoss | PinballLoss | PoissonLoss, Field(discriminator="kind")]

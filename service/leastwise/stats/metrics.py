@@ -38,7 +38,9 @@ class ErrorSums:
     ) -> Self:
         own_losses = {}
         if loss.metric:
-            own_losses[loss.metric] = float(weights[chosen] @ loss.of((actual - predicted)[chosen]))
+            own_losses[loss.metric] = float(
+                weights[chosen] @ loss.of(actual[chosen], predicted[chosen])
+            )
         return cls(*_sum_errors(actual, predicted, weights, chosen), own_losses)
 
     def __add__(self, other: Self) -> "ErrorSums":

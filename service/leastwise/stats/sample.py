@@ -10,6 +10,7 @@ from leastwise.arrays import Codes, Floats, Indices, Mask, compiled
 from leastwise.features.layout import Layout
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.fields import Stored, Vector, require
+from leastwise.stats.links import Link
 
 REPORT_ROWS = 1000
 REPORT_COLUMNS = 12
@@ -117,7 +118,12 @@ class ReportSample(Stored):
 
     @classmethod
     def of(
-        cls, scored: Scored, layout: Layout, strongest: list[str], cooks_unit: float | None
+        cls,
+        scored: Scored,
+        layout: Layout,
+        strongest: list[str],
+        cooks_unit: float | None,
+        link: Link,
     ) -> Self:
         scored = scored.thinned(REPORT_ROWS)
         rows, test = scored.rows, scored.rows.part == HELD_OUT
@@ -131,14 +137,16 @@ class ReportSample(Stored):
                 return in_own_units(name, rows.numbers[:, places[name]])
             return np.where(rows.codes[:, coded[name]] < 0, np.nan, rows.codes[:, coded[name]])
 
-        target = layout.target.name
+        def predicted(responses: Floats) -> Floats:
+            return np.minimum(link.to_target(responses), np.finfo(float).max)
+
         return cls(
             rows=rows.index.tolist(),
             random=(scored.ticket < REPORT_ROWS).tolist(),
             test=test.tolist(),
             actual=_rounded(rows.target),
-            predicted=_rounded(in_own_units(target, scored.fitted)),
-            out_of_fold=_listed(np.where(test, np.nan, in_own_units(target, scored.held_out))),
+            predicted=_rounded(predicted(scored.fitted)),
+            out_of_fold=_listed(np.where(test, np.nan, predicted(scored.held_out))),
             residuals=_rounded(scored.residuals),
             leverage=_rounded(scored.leverage) if cooks_unit else None,
             cooks_distance=_rounded(scored.influence / cooks_unit) if cooks_unit else None,

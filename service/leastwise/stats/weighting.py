@@ -74,7 +74,10 @@ class Weighting(Stored):
         return self
 
     @classmethod
-    def learn(cls, column: Column, power: float, layout: Layout, drawn: Scored) -> Self:
+    def learn(
+        cls, column: Column, power: float, layout: Layout, drawn: Scored, errors: Floats
+    ) -> Self:
+        """`errors` are those of the `drawn` rows when they were held out."""
         rows, searched = drawn.rows, drawn[np.argsort(drawn.ticket)[:_SEARCHED_ROWS]]
         cells = Cells(layout, searched.rows.numbers, searched.rows.codes, searched.fitted)
         logs = -power / 2 * np.log(searched.rows.weights)
@@ -84,14 +87,15 @@ class Weighting(Stored):
             trends.append(trend)
             logs -= trend.at(cells.of(trend.column))
         shares = (np.arange(_LEFTOVERS) + 0.5) / _LEFTOVERS
-        errors = (rows.response - drawn.held_out) * rows.weights ** (power / 2)
         return cls(
             column=column,
             power=power,
             usual=usual,
             trends=trends,
             leftovers=np.quantile(logs, shares if logs.std() > _NEGLIGIBLE else [0.5]),
-            held_out=ConformalIntervals.calibrate(drawn.held_out, errors),
+            held_out=ConformalIntervals.calibrate(
+                drawn.held_out, errors * rows.weights ** (power / 2)
+            ),
         )
 
     def expected_spreads(self, cells: Cells) -> Floats:

@@ -84,5 +84,7 @@ def _held_out_loss(fold: Fold, predictor: Predictor, loss: Loss) -> Floats:
 
 
 def _sum_loss(predictor: Predictor, loss: Loss, rows: Rows) -> Floats:
-    errors = rows.response - predictor.respond(rows.numbers, rows.codes)
-    return np.array([rows.weights @ loss.of(errors), rows.weights.sum()])
+    predicted = predictor.respond(rows.numbers, rows.codes)
+    if not predictor.blueprint.layout.log_target:  # which is judged by its logarithm
+        predicted = predictor.link.to_target(predicted)
+    return np.array([rows.weights @ loss.of(rows.response, predicted), rows.weights.sum()])

@@ -1,10 +1,11 @@
 """What an algorithm makes of one set of training rows."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices
+from leastwise.arrays import Floats, Indices, Mask
 from leastwise.errors import Notice
 from leastwise.fields import Params
 from leastwise.model.model import SolverReport
@@ -13,6 +14,14 @@ from leastwise.solvers.linear import LinearFits
 from leastwise.training.training import Training
 
 _LOSSES_KEPT = 1000
+
+
+class Linearised(NamedTuple):
+    """The least-squares problem that a reweighted fit ended on. It gives the standard errors."""
+
+    training: Training
+    log_likelihood: float
+    unbounded: Mask  # the intercept, then each term: whether it has no finite best value
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Solution:
     n_rows: int | None = None  # that were fitted, if not all the training rows
     # Rows' positions and their responses, if the solver has them and they are costly to compute.
     fitted: tuple[Indices, Floats] | None = None
+    linearised: Linearised | None = None
 
 
 def linear_solution(training: Training, fits: LinearFits, **params: float) -> Solution:
