@@ -70,6 +70,8 @@ CROSSED = ["area:town", "roof:town", "plot:roof"]
         {"max_levels": 1, "interactions": ["town:roof"]},
         {"fit_intercept": False, "exclude": ["sold"]},
         {"algorithm": "svr", "kernel": "linear"},
+        {"algorithm": "poisson"},
+        {"algorithm": "poisson", "exposure": "rooms", "degree": 2},
     ],
     ids=str,
 )

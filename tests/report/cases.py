@@ -55,6 +55,14 @@ CASES = {
         {},
     ),
     "quantile": (WAVE, {"algorithm": "quantile", "quantile": 0.9, "cv": 5}),
+    "poisson": (
+        {
+            "x": x,
+            "days": 1 + noise**2,
+            "y": np.random.default_rng(1).poisson(x / 5 * (1 + noise**2)),
+        },
+        {"algorithm": "poisson", "exposure": "days"},
+    ),
     "prices": (
         {"面积": x, "价格(万元)": 1e5 * np.exp(x / 3 + noise / 2)},
         {"target": "价格(万元)", "algorithm": "ridge"},

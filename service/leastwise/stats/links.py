@@ -68,8 +68,11 @@ class CountLink(_Exponential):
 
     def linearised(self, rows: Rows, responses: Floats) -> Rows:
         means = np.exp(responses.clip(-200, 200))
-        response = responses + (rows.target - means) / means
-        return replace(rows, response=response, weights=rows.weights * means)
+        # Any positive weight leads to the same optimum. The floor keeps a wild row from swamping
+        # the digits of the others' responses.
+        variances = np.maximum(means, 1e-6 * rows.target)
+        response = responses + (rows.target - means) / variances
+        return replace(rows, response=response, weights=rows.weights * variances)
 
     def steadied(self, responses: Floats) -> Floats:
         """A count's square root has nearly the same variance whatever its mean."""

@@ -22,7 +22,6 @@ from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.summary import Summary, merge, summarise
 from leastwise.stats.links import CountLink
-from leastwise.stats.losses import PoissonLoss
 from leastwise.training.solution import Linearised, Solution
 from leastwise.training.training import Training
 
@@ -67,7 +66,9 @@ def fit_counts(
         )
         if mean == 0:
             raise Invalid("Every count in the rows to fit is 0, so there is no rate to learn.")
-        slack = (tol + 1e-12) * sums.deviance + 1e-13 * mean * training.summary.weight
+        slack = (tol + 1e-12) * min(
+            abs(sums.deviance), lowest
+        ) + 1e-13 * mean * training.summary.weight
         if best and predictor and not sums.deviance <= lowest + slack and iteration < max_iter:
             predictor = _halfway(training, best, predictor)  # the step went too far
             continue
@@ -111,11 +112,11 @@ def _sum_rows(
             blueprint.layout.strata_sizes,
             factored,
         )
-        saturated = special.xlogy(counts, counts) - counts - special.gammaln(counts + 1)
+        best = special.xlogy(counts, counts) - counts
         return _Sums(
             summary,
-            float(rows.weights @ PoissonLoss().of(counts, means)),
-            float(rows.weights @ saturated),
+            2 * float(rows.weights @ (best - (counts * responses - means))),
+            float(rows.weights @ (best - special.gammaln(counts + 1))),
             int(np.count_nonzero((counts == 0) & (means < _VANISHED * mean))),
         )
 
