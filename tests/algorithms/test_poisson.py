@@ -126,6 +126,14 @@ def test_a_level_with_only_zeros_has_no_p_value_and_changes_nothing(n_plans, emp
     )
 
 
+def test_the_exposure_has_a_share_of_the_importance():
+    data, y = claims(0, n_plans=1, rate=100)
+    variances = {"years": np.log(data["years"]).var(), "age": (data["age"] / 40).var(), "plan": 0}
+    shares = {entry.column: entry.share for entry in fit(data, y, **POISSON).importance}
+    wanted = {name: own / sum(variances.values()) for name, own in variances.items()}
+    assert shares == pytest.approx(wanted, abs=0.01)
+
+
 def test_steep_and_exact_curves_converge():
     x = np.linspace(0, 30, 200)
     for y in (np.exp(x), np.round(np.exp(x - 10)), np.where(x == 30, 1e9, x.round() % 3)):

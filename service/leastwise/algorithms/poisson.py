@@ -6,11 +6,13 @@ from functools import partial
 from leastwise.algorithms.algorithm import Candidate
 from leastwise.algorithms.inferential import Inferential
 from leastwise.algorithms.options import MaxIter, Tolerance, given_or
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
 from leastwise.errors import Invalid
 from leastwise.features.layout import Layout
+from leastwise.features.rows import Rows
+from leastwise.model.functions.rate import log_exposures
 from leastwise.model.predictor import Predictor
 from leastwise.stats.advice import Advice
 from leastwise.stats.links import CountLink
@@ -51,6 +53,16 @@ class Poisson(Inferential):
 
     def faults(self) -> dict[str, bool]:
         return super().faults() | {"poisson does not take `pca`": self.pca is not None}
+
+    def importance(self, training: Training, predictor: Predictor, sample: Rows) -> Floats:
+        """The exposure is no term, so it gets its variance's share beside the rate's."""
+        shares, layout = super().importance(training, predictor, sample), training.blueprint.layout
+        if layout.exposure is not None:
+            exposures = log_exposures(training.blueprint, sample.numbers)
+            rates = predictor.respond(sample.numbers, sample.codes) - exposures
+            shares *= rates.var()
+            shares[layout.order.index(layout.exposure)] = exposures.var()
+        return shares / (shares.sum() or 1)
 
     def advice_on_overfit(self, degree: int) -> list[Advice]:
         return [own for own in super().advice_on_overfit(degree) if "algorithm" not in own.options]

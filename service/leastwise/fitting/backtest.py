@@ -56,8 +56,8 @@ def _forecast(model: Predictor, part: int, rows: Rows, place: int) -> _Forecasts
     last_date = past.numbers[-1, place]
     latest = past.where(past.numbers[:, place] == last_date)
     responses = model.respond(later.numbers, later.codes)
-    guesses = [float(np.average(own.target, weights=own.weights)) for own in (past, latest)]
-    predictions: list[Floats | float] = [model.link.to_target(responses), *guesses]
+    guesses = [np.average(own.target, weights=own.weights) for own in (past, latest)]
+    predictions = [model.link.to_target(responses), *(np.full(len(later), own) for own in guesses)]
     return _Forecasts(
         later.numbers[:, place] - last_date,
         model.link.errors(later, responses) * np.sqrt(later.weights),

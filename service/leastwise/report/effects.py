@@ -125,5 +125,6 @@ def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
     model, sample = points.model, points.sample
     errors = to_sums(model, sample.actual) - to_sums(model, sample.predicted)
     on_curve = np.interp(values, curve.grid, to_sums(model, curve.predicted), np.nan, np.nan)
-    usual = np.abs(errors) <= 3 * np.nanquantile(np.abs(errors), 0.9)
+    sizes = np.where(errors == -np.inf, 0, np.abs(errors))  # a count of 0 is drawn at 0
+    usual = sizes <= 3 * np.nanquantile(sizes, 0.9)
     return np.where(usual, from_sums(model, on_curve + errors), np.nan)

@@ -55,7 +55,7 @@ def render_report(model: Model, with_points: bool) -> str:
         model=model,
         layout=model.predictor.blueprint.layout,
         algorithm=wording.algorithm_title(model.algorithm),
-        response=wording.response_name(model),
+        response=wording.predicted_sum(model),
         with_points=with_points,
         sample=sample,
         verdict=verdict_on(model, points),

@@ -6,6 +6,7 @@ from zlib import crc32
 from leastwise.algorithms.registry import APPROACHES
 from leastwise.fields import Params
 from leastwise.model.model import Model
+from leastwise.stats.links import CountLink
 
 UNDEFINED = "–"
 FIRST_DAY, LAST_DAY = -700_000, 2_900_000  # within the years that `datetime` can hold
@@ -81,6 +82,14 @@ def response_name(model: Model) -> str:
     """The target on the scale that was fitted."""
     name = short(model.target)
     return f"log({name})" if model.predictor.blueprint.layout.log_target else name
+
+
+def predicted_sum(model: Model) -> str:
+    """What the intercept and the terms add up to."""
+    exposure = model.predictor.blueprint.layout.exposure
+    if isinstance(model.predictor.link, CountLink):
+        return f"log({short(model.target)}{'' if exposure is None else f' / {short(exposure)}'})"
+    return response_name(model)
 
 
 def quantile_of(model: Model) -> float | None:

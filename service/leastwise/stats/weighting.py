@@ -102,7 +102,7 @@ class Weighting(Stored):
         logs = np.full(len(cells.responses), self.usual)
         for trend in self.trends:
             logs += trend.at(cells.of(trend.column))
-        return np.exp(logs)
+        return np.asarray(np.exp(logs))
 
     def t_quantile(self, level: float, df: int) -> float:
         """Of an error over its expected spread: Student's t, mixed over the leftovers."""
@@ -171,7 +171,7 @@ def _likeliest_numbers(cells: Cells, logs: Floats) -> list[str]:
         centred = np.nan_to_num(
             values - np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
         )
-        return np.nan_to_num(centred / centred.std(axis=0))
+        return np.asarray(np.nan_to_num(centred / centred.std(axis=0)))
 
     scores = standardised(cells.numbers)
     strengths = (logs @ scores) ** 2 + (logs @ standardised(scores**2)) ** 2
