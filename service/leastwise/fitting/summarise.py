@@ -17,9 +17,10 @@ from leastwise.features.basis import Scaling
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
+from leastwise.features.summaries import summarise_terms
 from leastwise.fitting.limits import check_terms, peak_bytes
 from leastwise.fitting.plan import Plan
-from leastwise.solvers.summary import Summary, merge, summarise
+from leastwise.solvers.summary import Summary, merge
 from leastwise.training.folds import Fold
 from leastwise.training.training import Training
 
@@ -152,13 +153,8 @@ class _Summaries:
 def _summarise_rows(requests: list[_Request], factored: bool, rows: Rows) -> _Summaries:
     summaries = []
     for blueprint, wanted in requests:
-        layout, strata = blueprint.layout, blueprint.strata(rows.codes)
-        coded = None if factored else layout.compact.indicators(rows.codes)
-        design = (blueprint.compact_design if coded else blueprint.design)(rows.numbers, rows.codes)
-        columns = (design, rows.response, rows.weights, strata, layout.strata_sizes)
-        order = np.argsort(np.r_[layout.compact.level_places, layout.compact.places, layout.width])
-        for parts in wanted:
-            chosen = rows.part == parts[0] if len(parts) == 1 else np.isin(rows.part, parts)
-            summary = summarise(*columns, factored, np.flatnonzero(chosen), coded)
-            summaries.append(summary.select(order) if coded else summary)
+        chosen = (
+            rows.part == own[0] if len(own) == 1 else np.isin(rows.part, own) for own in wanted
+        )
+        summaries += summarise_terms(blueprint, rows, factored, list(map(np.flatnonzero, chosen)))
     return _Summaries(summaries)

@@ -16,11 +16,12 @@ from leastwise.arrays import Floats, Progress, no_progress
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.rows import Rows
+from leastwise.features.summaries import summarise_terms
 from leastwise.model.functions.linear import Linear
 from leastwise.model.functions.rate import Rate, log_exposures
 from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
-from leastwise.solvers.summary import Summary, merge, summarise
+from leastwise.solvers.summary import Summary, merge
 from leastwise.stats.links import CountLink
 from leastwise.training.solution import Linearised, Solution
 from leastwise.training.training import Training
@@ -57,13 +58,14 @@ def fit_counts(
     With a `start`, only the predictor is wanted, so there is no pass for the standard errors.
     """
     blueprint, mean = training.blueprint, float(training.summary.mean[-1])
+    size = (
+        blueprint.layout.block_rows if training.summary.factored else blueprint.layout.compact_rows
+    )
     work = partial(_sum_rows, blueprint, training.summary.factored, mean)
     predictor, best, lowest, converged = start, None, np.inf, False
     for iteration in range(max_iter + 1):
         progress(iteration / (iteration + 3))
-        sums = training.rows.total(
-            partial(work, predictor), blueprint.layout.block_rows, no_progress
-        )
+        sums = training.rows.total(partial(work, predictor), size, no_progress)
         if mean == 0:
             raise Invalid("Every count in the rows to fit is 0, so there is no rate to learn.")
         slack = (tol + 1e-12) * min(
@@ -104,14 +106,10 @@ def _sum_rows(
         else:
             responses = predictor.respond(rows.numbers, rows.codes)
         means, working = np.exp(responses), CountLink().linearised(rows, responses)
-        summary = summarise(
-            blueprint.design(rows.numbers, rows.codes),
-            working.response - log_exposures(blueprint, rows.numbers),
-            working.weights,
-            blueprint.strata(rows.codes),
-            blueprint.layout.strata_sizes,
-            factored,
+        of_rate = replace(
+            working, response=working.response - log_exposures(blueprint, rows.numbers)
         )
+        (summary,) = summarise_terms(blueprint, of_rate, factored, [np.arange(len(rows))])
         best = special.xlogy(counts, counts) - counts
         return _Sums(
             summary,
