@@ -30,7 +30,7 @@ def _others(values):
 
 
 def rows(rng, n, spell=np.take):
-    """Eight columns, of the kinds that most often break a test's assumptions."""
+    """Nine columns, of the kinds that most often break a test's assumptions."""
     return {
         "normal": rng.normal(size=n),
         "skewed": rng.lognormal(size=n),
@@ -39,6 +39,7 @@ def rows(rng, n, spell=np.take):
         "rare": (rng.random(n) < 0.03).astype(float),
         "gappy": np.where(rng.random(n) < 0.3, np.nan, rng.random(n)),
         "town": spell(TOWNS, rng.integers(len(TOWNS), size=n)),
+        "style": spell(TOWNS, rng.choice(8, n, p=[0.01, 0.3, 0.01, 0.5, 0.02, 0.1, 0.01, 0.05])),
         "shop": spell(SHOPS, rng.zipf(1.3, n) % len(SHOPS)),  # many that training never saw
     }
 
@@ -71,8 +72,8 @@ def power(change, n_fresh, trials):
 
 
 if __name__ == "__main__":
-    for n_trained in (100, 1000, 20_000):
-        for n_fresh, trials in ((100, 500), (1_000_000, 100)):
+    for n_trained in (100, 10_000):
+        for n_fresh, trials in ((100, 400), (1_000_000, 100)):
             rate = false_alarms(n_trained, n_fresh, trials)
             print(f"{n_trained:,} trained, {n_fresh:,} fresh: {rate:.1%} of {trials}", flush=True)
     for change in CHANGES:

@@ -50,12 +50,12 @@ def test_each_bad_row_gets_null_and_its_reason(api):
 
 @pytest.mark.parametrize("accept", READERS)
 def test_a_file_has_a_column_of_errors(api, houses, accept):
-    table, options = "id,area,town\na,1,York\nb,?!,York\n", {"on_error": "null", "keep": "id"}
+    table, options = 'id,area,town\n"a\na",1,York\nb,?!,York\n', {"on_error": "null", "keep": "id"}
     reply = api.send("/predict", table, headers={"accept": accept}, model_id=houses, **options)
     frame = READERS[accept](reply.content)
     assert list(frame) == ["id", "prediction", "error"]
     assert list(frame.prediction.isna()) == list(frame.error.notna()) == [False, True]
-    assert "line 3" in frame.error[1]
+    assert "line 4" in frame.error[1]
 
 
 def test_no_rows_give_an_empty_reply(api, houses):

@@ -50,6 +50,9 @@ def test_messages_say_what_happened(model):
     assert said["normal"].endswith("Every value is 0.")
     assert said["town"] == "100% of the values are levels that training did not have."
     assert said["skewed"] == "100% of the rows have a gap, against 0% in training."
+    assert (
+        "100 cells that can't be read" in drifted(model, data | {"count": ["ERR"] * 100})["count"]
+    )
 
 
 def test_dates_may_move_on_but_not_back():

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from leastwise.arrays import Codes, Floats, Mask
-from leastwise.errors import Invalid, quote
+from leastwise.errors import Invalid, counted, quote
 from leastwise.features.category import Category
 from leastwise.model.inputs import columns_as_sent
 from leastwise.model.model import Model
@@ -48,10 +48,14 @@ def measure_drift(model: Model, table: Table) -> dict[str, Drift]:
     drifts: dict[str, Drift] = {}
     gaps: dict[str, Mask] = {}
     cells: dict[str, Floats | Codes] = {}
-    table.row_errors = {}
+    unreadable: dict[str, str] = {}
     for name, column in sent.items():
+        table.row_errors = errors = dict[int, str]()
         try:
             cells[name], gaps[name] = _read(model, table, name, column)
+            if errors:
+                count, first = counted(len(errors), "cell"), errors[min(errors)]
+                unreadable[name] = f" The gaps include {count} that can't be read. {first}"
         except Invalid as fault:
             drifts[name] = Drift(drifted=True, score=1, message=str(fault))
     # The training rows were the complete ones, and those may differ from the rest.
@@ -67,6 +71,7 @@ def measure_drift(model: Model, table: Table) -> dict[str, Drift]:
             comparisons += _levels(model, profile, category, values[known].astype(np.int32))
         drifts[name] = _judge(comparisons, _FALSE_ALARMS / len(sent))
         drifts[name].message += _remark(profile, sent[name], name, values[known], drifts[name])
+        drifts[name].message += unreadable.get(name, "")
     return {names[name]: drift for name, drift in drifts.items()}
 
 

@@ -41,16 +41,17 @@ class Shares:
     def of_risers(cls, old: Indices, new: Indices) -> Self:
         """The share of all the levels that rose, tested by Pearson's chi-square.
 
-        This finds a change that is spread over many levels. Neighbours are pooled into bins by the
-        two samples' counts together, which leaves the test valid.
+        This finds a change that is spread over many levels. The rarer ones are pooled into bins by
+        the two samples' counts together, which leaves the test valid.
         """
         n_old, n_new, both = int(old.sum()), int(new.sum()), old + new
+        order = np.argsort(both, kind="stable")[np.count_nonzero(both == 0) :]
         n_bins = min(n_old, n_new) // _ROWS_A_BIN
-        bins = (np.cumsum(both) - both / 2) * n_bins // max(n_old + n_new, 1)
-        bins = np.unique(bins[both > 0], return_inverse=True)[1]
+        bins = (np.cumsum(both[order]) - both[order] / 2) * n_bins // max(n_old + n_new, 1)
+        bins = np.unique(bins, return_inverse=True)[1]
         if bins.max(initial=0) == 0:
             return cls(*np.empty((3, 0)))
-        before, now = (np.bincount(bins, counts[both > 0]) / counts.sum() for counts in (old, new))
+        before, now = (np.bincount(bins, counts[order]) / counts.sum() for counts in (old, new))
         statistic = n_old * n_new * np.sum((now - before) ** 2 / (n_old * before + n_new * now))
         rose, p_value = now > before, special.chdtrc(len(now) - 1, statistic)
         return cls(*np.array([[before[rose].sum()], [now[rose].sum()], [p_value]]))

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import Mask
+from leastwise.arrays import Indices, Mask
 from leastwise.errors import Invalid, Notice, counted
 from leastwise.tables.cells.numerals import is_gap
 from leastwise.tables.formats.bounds import count_notes, empty_rows, skipped_lines
@@ -75,9 +75,15 @@ def read_records(
 
     texts = [cells for cells in columns if cells.dtype == pl.String]
 
+    @cache
+    def breaks_in_cells() -> Indices:
+        """Those above each record. They are counted once, since every row may need locating."""
+        counts = [cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in texts]
+        return np.cumsum(np.r_[0, sum(counts)], dtype=np.int64)
+
     def locate(row: int) -> str:
         record = row if rows is None else int(rows[row])
-        inside = sum(int(cells.head(record).str.count_matches("\n").sum()) for cells in texts)
+        inside = int(breaks_in_cells()[record]) if texts else 0
         line = stretch.first_line + dialect.skip_lines + record + inside
         return f"{stretch.file}line {line} (row {stretch.first_row + row})"
 
