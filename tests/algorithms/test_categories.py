@@ -11,7 +11,7 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 from leastwise.features.blueprint import Blueprint
 from leastwise.fitting import levels
 from leastwise.model.model import Model
-from tests.in_process import fit, predict, prediction, take
+from tests.in_process import findings_of, fit, predict, prediction, take
 
 
 def aliased(model):
@@ -222,3 +222,9 @@ def test_a_level_that_fills_a_fold_is_constant_there_whatever_the_weights():
     model = fit({"x": x, "kind": kind, "twin": kind}, x + rng.normal(size=5000), np.full(5000, 0.1))
     assert aliased(model) == {"twin"}
     assert model.metrics.cv.rmse == pytest.approx(1, abs=0.03)
+
+
+def test_an_absorbed_category_that_holds_the_target_is_named_as_the_leak(absorbing):
+    data, _, _ = table(_crossed)
+    y = data["a"] + np.sin([int(level[1:]) for level in data["c1"]])
+    assert "'a', 'c1'" in findings_of(fit(data, y))["leakage"].message.replace(" and", ",")

@@ -166,8 +166,12 @@ class Layout(Stored):
     @cached_property
     def compact_rows(self) -> int:
         """For one that writes only the compact design."""
-        compact = self.compact
-        return block_rows(len(compact.places), sum(self.strata_sizes), len(compact.level_places))
+        return self.summary_rows(n_parts=1)
+
+    def summary_rows(self, n_parts: int) -> int:
+        """For one that sums the compact design of each part by itself."""
+        compact, n_strata = self.compact, sum(self.strata_sizes)
+        return block_rows(len(compact.places), n_strata, len(compact.level_places), n_parts)
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -211,6 +215,11 @@ class Layout(Stored):
         terms, features, values = np.reshape(shares, (-1, 3)).T
         places = terms.astype(int), features.astype(int)
         return sparse.csr_array((values, places), (self.width, len(order)))
+
+    @cached_property
+    def compact_shares(self) -> sparse.csr_array:
+        """Its rows for the compact design."""
+        return self.term_shares[self.compact.places]
 
     @cached_property
     def names(self) -> list[str]:

@@ -229,6 +229,11 @@ class Diagnosis:
         needed = np.abs(solved.slopes) * np.sqrt(plain.problem.weight / total) > 1e-4
         terms = [layout.terms[place] for place in plain.basis.places[needed]]
         columns = list(dict.fromkeys(name for term in terms for name in layout.columns_of(term)))
+        effects = solved.fits().effects[0]
+        for block in layout.absorbed:
+            own = effects[block.start - layout.width :][: block.size]
+            if np.ptp(own) * np.sqrt(plain.problem.weight / total) > 1e-4:
+                columns.append(block.category.column.name)
         few = 0 < len(columns) <= min(3, len(layout.order) / 2) and len(layout.order) >= 3
         return findings.leakage(columns, layout.target.name) if few else None
 

@@ -28,7 +28,7 @@ def peak_bytes(layout: Layout, algorithm: Algorithm, split: Split, in_memory: bo
     count, width, threads = split.n_rows, layout.width, core_count()
     summary = (min(count, width) + sum(layout.strata_sizes)) * (width + 1)
     cells = summary * (4 * split.n_folds + 4 * threads + 4)
-    whole, compact = min(layout.block_rows, count), min(layout.compact_rows, count)
+    whole, compact = min(layout.block_rows, count), min(layout.summary_rows(split.n_parts), count)
     cells += 5 * threads * max(whole * width, compact * (len(layout.compact.places) + 4))
     if layout.n_absorbed > 1:  # the combinations of their levels, for each part
         combinations = min(count, math.prod(layout.strata_sizes) * (split.n_parts + 8))

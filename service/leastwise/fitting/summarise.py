@@ -105,7 +105,7 @@ class Summariser:
 
         def run(requests: list[_Request]) -> list[Summary]:
             work = partial(_summarise_rows, requests, recipe.factored)
-            size = layout.block_rows if recipe.factored else layout.compact_rows
+            size = layout.block_rows if recipe.factored else layout.summary_rows(split.n_parts)
             return self._dataset.total(work, size, progress).items
 
         blueprint = stats.blueprint(layout, recipe.centred, split.parts)

@@ -24,6 +24,7 @@ from leastwise.errors import Invalid
 TOLERANCE = 1e-11  # of a residual, as a share of its column's length
 _FLAT = 1e-12  # a direction with less relative curvature changes no fitted value
 _FEW_CELLS, _FEW_CHUNKS = 1 << 22, 200  # up to these, equal cells are not worth adding up
+_QUICK_ITERATIONS = 20  # nor are they for a solve that ends this soon
 _FEWEST_PROBES, _MOST_PROBES = 2, 256
 
 
@@ -86,7 +87,7 @@ class Crossing:
         return self._solve(sums, floors, self._is_free)
 
     def _solve(self, sums: Floats, floors: Floats, is_free: Mask) -> tuple[Floats, Floats]:
-        first, others = self.spans[0], self.others
+        crossing, first, others = self, self.spans[0], self.others
         rest = slice(first.stop, None)
         weights = self.weights[:, None]
         inverse = np.divide(1, weights, out=np.zeros_like(weights), where=is_free[:, None])
@@ -94,22 +95,24 @@ class Crossing:
         def with_first(effects: Floats, own_sums: Floats | float) -> Floats:
             """The first category's best effects, given the others'."""
             both = np.vstack([np.zeros((first.stop, effects.shape[1])), effects])
-            both[first] = (own_sums - self.overlap(both, [0], others)[first]) * inverse[first]
+            both[first] = (own_sums - crossing.overlap(both, [0], others)[first]) * inverse[first]
             return both
 
         def pressure(both: Floats) -> Floats:
-            shared = self.overlap(both, others, range(len(self.sizes)))
+            shared = crossing.overlap(both, others, range(len(self.sizes)))
             return np.asarray(shared[rest] + weights[rest] * both[rest])
 
         right = sums[rest] - self.overlap(sums * inverse, others, [0])[rest]
         effects, residual = np.zeros_like(right), right.copy()
         direction = residual * inverse[rest]
         sizes = _dots(residual, direction)
-        for _ in range(1000 + 10 * len(right)):
+        for iteration in range(1000 + 10 * len(right)):
             if not len(live := np.flatnonzero(sizes > floors**2)):
                 # This form's error is the square of that in the effects.
                 explained = effects.T @ (right + residual)
                 return with_first(effects, sums[first]), (explained + explained.T) / 2
+            if iteration == _QUICK_ITERATIONS:
+                crossing = self._condensed
             own = direction.take(live, axis=1)
             image = pressure(with_first(own, 0.0))
             curvature = _dots(own, image)
@@ -125,6 +128,11 @@ class Crossing:
             "The categories' levels are linked by too little weight to tell their effects apart. "
             "Use algorithm=ridge, or leave one category out."
         )
+
+    @unlocked_property
+    def _condensed(self) -> "Crossing":
+        """Levels that are slow to solve are thinly linked, so most of their cells are repeats."""
+        return Crossing(self.sizes, self.weights, (_distinct(self.chunks),))
 
     @unlocked_property
     def _is_linked(self) -> Mask:

@@ -24,13 +24,13 @@ from leastwise.solvers.indicators import Coded, indicator_moments
 _BLOCK_CELLS = 1 << 19
 
 
-def block_rows(width: int, n_strata: int = 1, n_coded: int = 0) -> int:
-    """Rows that stay in cache together, yet are enough to pay for merging their summary.
+def block_rows(width: int, n_strata: int = 1, n_coded: int = 0, n_parts: int = 1) -> int:
+    """Rows that stay in cache together, yet are enough to pay for merging their summaries.
 
-    That has `n_coded` more columns than the rows do: see `Coded`.
+    They make one for each part, with `n_coded` more columns than the rows have: see `Coded`.
     """
     in_cache = _BLOCK_CELLS // max(width, 8)
-    worth_merging = min(32 * n_strata + n_coded**2, 8 * in_cache)
+    worth_merging = min(n_parts * (4 * n_strata + n_coded**2 // 4), 8 * in_cache)
     return max(2048, in_cache, worth_merging, 8 * n_strata)
 
 

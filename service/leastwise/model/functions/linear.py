@@ -41,7 +41,7 @@ class Linear(Function):
         layout, means = rows.blueprint.layout, rows.term_means
         places = layout.compact.places
         by_term = (rows.compact - means[places]) * self.weights[places]
-        contributions = np.asarray(by_term @ layout.term_shares[places])
+        contributions = np.asarray(by_term @ layout.compact_shares)
         for block in layout.compact.coded:
             effects, codes = self.weights[block.span], rows.codes[:, block.place]
             own = effects[np.maximum(codes, 0)] - effects @ means[block.span]
