@@ -67,7 +67,7 @@ def test_sigterm_drains_and_then_gives_up(api):
 def test_server_processes_finish_their_jobs_when_their_parent_stops(api, stop):
     with Service(api.data_dir, workers=2) as leaving:
         until(lambda: leaving.log.count("ready, with models") == 2)
-        job = start_job(leaving, **ENDLESS | {"max_iter": 100_000})
+        job = start_job(leaving, **ENDLESS | {"max_iter": 100_000, "cv": 0})
         children = leaving.descendants()
         leaving.process.send_signal(stop)
         until(lambda: all(map(has_ended, children)))

@@ -12,13 +12,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from leastwise.algorithms.registry import FitOptions
+from leastwise.api.batches import Batch
 from leastwise.data import cluster
 from leastwise.data.context import RunContext
 from leastwise.errors import Invalid, Unavailable
 from leastwise.fitting import levels
 from leastwise.fitting.fit import fit
 from leastwise.model.evaluate import evaluate
-from leastwise.model.options import EvaluateOptions
+from leastwise.model.options import EvaluateOptions, PredictOptions
 from leastwise.solvers import crossing
 from leastwise.tables.array_tables import table_from_arrays
 from tests.in_process import slopes
@@ -185,6 +186,12 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_is_killed(root, dask):
     assert [worker.poll() is None for worker in workers] == [False, True]
     with pytest.raises(Invalid, match="no logarithm"):  # a worker's error reaches the user
         streamed(root, options={"log": ["huge"]}, dask_scheduler=address)
+    asked = PredictOptions(model_id="", source=local.request["source"], on_error="null")
+    here, there = (
+        pl.concat(Batch(local, asked).parts(None, RunContext(source_root=root, dask_scheduler=at)))
+        for at in (None, address)
+    )
+    assert there.equals(here)
 
     workers[1].kill()
     workers[1].wait()

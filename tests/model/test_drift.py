@@ -50,6 +50,8 @@ def test_messages_say_what_happened(model):
     assert said["normal"].endswith("Every value is 0.")
     assert said["town"] == "100% of the values are levels that training did not have."
     assert said["skewed"] == "100% of the rows have a gap, against 0% in training."
+    merged = np.where(data["style"] == "town 1", "town 3", data["style"])
+    assert "of the values are 'town " in drifted(model, data | {"style": merged})["style"]
     assert (
         "100 cells that can't be read" in drifted(model, data | {"count": ["ERR"] * 100})["count"]
     )

@@ -36,6 +36,7 @@ class _Comparison(NamedTuple):
     shares: Shares
     rows_that: Callable[[int], str]  # what the rows of each share do: "have a gap"
     is_exact: bool = True  # or else the training share is only a bound
+    is_vague: bool = False  # so that its message is used only if there is no other
 
 
 def measure_drift(model: Model, table: Table) -> dict[str, Drift]:
@@ -153,19 +154,20 @@ def _levels(
     shares = Shares.of(old[large], n_old, new[large], n_new)
     yield _Comparison(shares, lambda i: f"values are {quote(category.labels[usual[large[i]]])}")
     shares = Shares.of_risers(np.r_[old, n_old - old.sum()], np.r_[new, n_new - new.sum()])
-    yield _Comparison(shares, lambda _: "values are of levels that have become more common")
+    risen = "values are of levels that have become more common"
+    yield _Comparison(shares, lambda _: risen, is_vague=True)
 
 
 def _judge(comparisons: list[_Comparison], false_alarms: float) -> Drift:
     n_tests = sum(len(shares.p_values) for shares, *_ in comparisons)
     score, clearest, message = 0.0, 0.0, "No clear change from the training rows."
-    for shares, rows_that, is_exact in comparisons:
+    for shares, rows_that, is_exact, is_vague in comparisons:
         changes = np.abs(shares.new - shares.old)
         score = max(score, changes.max(initial=0))
         changes *= (shares.p_values * n_tests < false_alarms) & (
             shares.effect_sizes >= _SMALLEST_EFFECT
         )
-        if changes.max(initial=0) > clearest:
+        if changes.max(initial=0) > clearest and not (is_vague and clearest):
             clearest, which = changes.max(), int(changes.argmax())
             before = f", against {_percent(shares.old[which])} in training" * is_exact
             message = f"{_percent(shares.new[which])} of the {rows_that(which)}{before}."
