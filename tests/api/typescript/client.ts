@@ -13,7 +13,14 @@ function dataOf<Data extends object>({ data, error }: { data?: Data | string; er
 }
 
 const tables: components["schemas"]["FitRequest"][] = [
-  { data: [{ x: 1, y: 3 }, { x: 2, y: 5 }, { x: 4, y: 9 }], target: "y" },
+  {
+    data: [
+      { x: 1, y: 3 },
+      { x: 2, y: 5 },
+      { x: 4, y: 9 },
+    ],
+    target: "y",
+  },
   { data: { x: [1, 2, 4], y: [3, 5, 9] }, target: "y", algorithm: "ridge", alpha: 0 },
   { X: [[1], [2], [4]], y: [3, 5, 9], columns: ["x"] },
 ];

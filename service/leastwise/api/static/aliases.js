@@ -12,7 +12,8 @@ const force = $("#force");
 const models = new Map(); // by id: a model never changes
 let aliases = [];
 
-export const aliasesOf = (modelId) => aliases.filter((alias) => alias.model_id === modelId).map(({ name }) => name);
+export const aliasesOf = (modelId) =>
+  aliases.filter((alias) => alias.model_id === modelId).map(({ name }) => name);
 
 /** Each alias, with its `model`. */
 export async function aliasesInUse() {
@@ -23,8 +24,14 @@ export async function aliasesInUse() {
 /** Returns the models that are in use. `onChange` runs after the user has changed an alias. */
 export async function showAliases(onChange) {
   aliases = await aliasesInUse();
-  fill($("#aliases ul"), aliases.map((alias) => itemOf(alias, onChange)));
-  fill($("#alias-names"), aliases.map(({ name }) => new Option(name)));
+  fill(
+    $("#aliases ul"),
+    aliases.map((alias) => itemOf(alias, onChange)),
+  );
+  fill(
+    $("#alias-names"),
+    aliases.map(({ name }) => new Option(name)),
+  );
   $("#aliases").hidden = !aliases.length;
   return aliases.map(({ model }) => model);
 }
@@ -33,7 +40,12 @@ export async function showAliases(onChange) {
 function changeOf(name, method, json) {
   const seen = aliases.find((alias) => alias.name === name);
   const unseen = aliases.length < MOST_ALIASES ? { "If-None-Match": "*" } : {};
-  return { path: `aliases/${encodeURIComponent(name)}`, method, json, headers: seen ? { "If-Match": seen.etag } : unseen };
+  return {
+    path: `aliases/${encodeURIComponent(name)}`,
+    method,
+    json,
+    headers: seen ? { "If-Match": seen.etag } : unseen,
+  };
 }
 
 async function modelOf(id) {
@@ -43,7 +55,8 @@ async function modelOf(id) {
 
 function itemOf(alias, onChange) {
   const { name, model, history } = alias;
-  const remove = () => confirmChange($("#delete-dialog"), `the alias ${name}`, () => changeOf(name, "DELETE"), onChange);
+  const remove = () =>
+    confirmChange($("#delete-dialog"), `the alias ${name}`, () => changeOf(name, "DELETE"), onChange);
   const moves = element("ul", { className: "moves" });
   const earlier = element("details", {}, element("summary", {}, `History of ${name}`), moves);
   earlier.ontoggle = () =>
@@ -54,19 +67,42 @@ function itemOf(alias, onChange) {
   return element(
     "li",
     {},
-    element("div", {}, element("span", { className: "tag" }, name), linkTo(model), history.length > 1 && earlier),
+    element(
+      "div",
+      {},
+      element("span", { className: "tag" }, name),
+      linkTo(model),
+      history.length > 1 && earlier,
+    ),
     element("small", {}, `since ${when(history[0].moved_at)}`),
-    element("div", { className: "actions" }, element("button", { onclick: remove, ariaLabel: `Delete the alias ${name}` }, "Delete")),
+    element(
+      "div",
+      { className: "actions" },
+      element("button", { onclick: remove, ariaLabel: `Delete the alias ${name}` }, "Delete"),
+    ),
   );
 }
 
 async function moveOf(alias, { model_id, moved_at, deleted }, onChange) {
   const model = deleted ? null : await modelOf(model_id);
-  const rollBack = model && model_id !== alias.model_id && element("button", {
-    onclick: () => promote(model, onChange, alias.name),
-    ariaLabel: `Roll back to ${titleOf(model)}`,
-  }, "Roll back");
-  return element("li", { className: "actions" }, when(moved_at), model ? linkTo(model) : "a deleted model", rollBack);
+  const rollBack =
+    model &&
+    model_id !== alias.model_id &&
+    element(
+      "button",
+      {
+        onclick: () => promote(model, onChange, alias.name),
+        ariaLabel: `Roll back to ${titleOf(model)}`,
+      },
+      "Roll back",
+    );
+  return element(
+    "li",
+    { className: "actions" },
+    when(moved_at),
+    model ? linkTo(model) : "a deleted model",
+    rollBack,
+  );
 }
 
 export function promote(model, onChange, name = "live") {
@@ -74,7 +110,10 @@ export function promote(model, onChange, name = "live") {
   force.hidden = true;
   force.control.checked = false;
   const requestOf = () =>
-    changeOf($("#alias").value.trim(), "PUT", { model_id: model.id, ...(force.control.checked && { force: true }) });
+    changeOf($("#alias").value.trim(), "PUT", {
+      model_id: model.id,
+      ...(force.control.checked && { force: true }),
+    });
   confirmChange($("#promote-dialog"), titleOf(model), requestOf, onChange);
 }
 
@@ -89,7 +128,9 @@ export function confirmChange(dialog, subject, requestOf, afterwards) {
       force.hidden = error.status !== 409;
       if (error.status !== 412) throw error;
       await afterwards();
-      throw new Error("Someone has changed this alias meanwhile, so nothing was done. “In use” now shows their change.");
+      throw new Error(
+        "Someone has changed this alias meanwhile, so nothing was done. “In use” now shows their change.",
+      );
     });
     dialog.close();
     showCurl($("#models-curl"), request);

@@ -42,7 +42,9 @@ async function reach(request, key) {
   try {
     for (let tries = 0; tries < MOST_TRIES; tries++) {
       const body = await bodyOf(request);
-      const response = await fetch(urlOf(request.path), { method: request.method, headers, body }).catch(() => null);
+      const response = await fetch(urlOf(request.path), { method: request.method, headers, body }).catch(
+        () => null,
+      );
       if (response && !FROM_A_PROXY.includes(response.status)) return response;
       $("#offline").hidden = false;
       await pause(1000);
@@ -56,9 +58,12 @@ async function reach(request, key) {
 async function bodyOf({ json, file, options }) {
   if (!file) return json && JSON.stringify(json);
   // A browser refuses to read a file that was saved again after it was chosen.
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${file.name} has changed since you chose it. Choose it again.`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} has changed since you chose it. Choose it again.`);
+    });
   const form = new FormData();
   for (const [name, value] of fieldsOf(options)) form.append(name, value);
   form.append("data", file);

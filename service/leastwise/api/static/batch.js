@@ -23,9 +23,16 @@ export function offerFilePrediction(model) {
 }
 
 function showOutcome(model, { file, reading, table }) {
-  const requestTo = (path, more) => ({ path, method: "POST", file, options: { model_id: model.id, ...reading, ...more } });
+  const requestTo = (path, more) => ({
+    path,
+    method: "POST",
+    file,
+    options: { model_id: model.id, ...reading, ...more },
+  });
   const folded = (name) => name.toLowerCase().replace(/\s/g, "");
-  const hasTruth = table.columns.some(({ name, examples }) => folded(name) === folded(model.target) && examples.length);
+  const hasTruth = table.columns.some(
+    ({ name, examples }) => folded(name) === folded(model.target) && examples.length,
+  );
   fill(outcome, [
     part("Predictions", () => predictions(model, table, requestTo)),
     hasTruth && part("How well it did", () => evaluation(model, requestTo)),
@@ -68,11 +75,18 @@ async function predictions(model, table, requestTo) {
 function cautionsOf({ predictions, errors, warnings }, names) {
   const failed = counted(predictions.filter((value) => value === null).length, "row");
   const messages = [
-    errors.length && `${failed} got no prediction, and the download says why. The first: ${errors[0].message}`,
-    ...names.map((name) => ADDED_COLUMNS.includes(name) && `Your column '${name}' is left out: the download has its own.`),
+    errors.length &&
+      `${failed} got no prediction, and the download says why. The first: ${errors[0].message}`,
+    ...names.map(
+      (name) =>
+        ADDED_COLUMNS.includes(name) && `Your column '${name}' is left out: the download has its own.`,
+    ),
   ];
   // Warnings that are about no column are about reading the file, and stand above already.
-  return [...messages.filter(Boolean).map((message) => ({ message })), ...warnings.filter(({ column }) => column)];
+  return [
+    ...messages.filter(Boolean).map((message) => ({ message })),
+    ...warnings.filter(({ column }) => column),
+  ];
 }
 
 function preview(model, { predictions, lower, upper }) {
@@ -88,7 +102,9 @@ async function evaluation(model, requestTo) {
   const evaluate = (more) => call(requestTo("evaluate", { unseen: "average", ...more }));
   const { metrics, coverage } = await withIntervalIfAny(evaluate);
   const expected = heldOut(model);
-  const rival = (await aliasesInUse()).find((alias) => alias.model.target === model.target && alias.model.id !== model.id);
+  const rival = (await aliasesInUse()).find(
+    (alias) => alias.model.target === model.target && alias.model.id !== model.id,
+  );
   // The file need not have the columns that the other model wants.
   const compared = rival && (await evaluate({ against: rival.model.id }).catch(() => null));
   return [
@@ -107,15 +123,25 @@ async function evaluation(model, requestTo) {
 
 function againstRival({ name, model }, { metrics, lower, upper }) {
   const how = lower > 0 ? "better than" : upper < 0 ? "worse than" : "about as well as";
-  return element("p", {}, `It does ${how} `, linkTo(model), `, which is in use as ${name} and has an RMSE of ${number(metrics.rmse)} here.`);
+  return element(
+    "p",
+    {},
+    `It does ${how} `,
+    linkTo(model),
+    `, which is in use as ${name} and has an RMSE of ${number(metrics.rmse)} here.`,
+  );
 }
 
 async function drift(requestTo) {
   const { columns } = await call(requestTo("inspect"));
-  const drifts = columns.filter((column) => column.drift).map((column) => ({ name: column.name, ...column.drift }));
+  const drifts = columns
+    .filter((column) => column.drift)
+    .map((column) => ({ name: column.name, ...column.drift }));
   if (!drifts.length) return "There is no telling: the model keeps no summary of these columns.";
   const drifted = drifts.filter((one) => one.drifted).sort((a, b) => b.score - a.score);
   if (!drifted.length) return "No column differs from training by more than chance allows.";
-  const items = drifted.map(({ name, message }) => element("li", {}, element("bdi", {}, name), `: ${message}`));
+  const items = drifted.map(({ name, message }) =>
+    element("li", {}, element("bdi", {}, name), `: ${message}`),
+  );
   return [`Yes, in ${counted(drifted.length, "column")}:`, element("ul", { className: "limited" }, items)];
 }

@@ -16,12 +16,25 @@ const namesOf = (some) => some.map(({ name }) => name);
 /** `options` may hold a `target`, `features`, `exclude` and `categorical`. */
 export function showColumns(inspected, options) {
   columns = inspected.map((column) => withControls(column, options));
-  fill(list, columns.map(({ row }) => row));
-  fill($("#column-names"), namesOf(columns).map((name) => new Option(name, name)));
+  fill(
+    list,
+    columns.map(({ row }) => row),
+  );
+  fill(
+    $("#column-names"),
+    namesOf(columns).map((name) => new Option(name, name)),
+  );
   // The others are offered too: the service then says why it can't read one as numbers.
   const numeric = columns.filter(({ type, unusable }) => type === "number" && !unusable);
-  fill(target, namesOf([...new Set([...numeric, ...columns])]).map((name) => new Option(name, name)));
-  target.value = (columns.find(({ name }) => name === options.target) ?? numeric.at(-1) ?? columns.at(-1))?.name;
+  fill(
+    target,
+    namesOf([...new Set([...numeric, ...columns])]).map((name) => new Option(name, name)),
+  );
+  target.value = (
+    columns.find(({ name }) => name === options.target) ??
+    numeric.at(-1) ??
+    columns.at(-1)
+  )?.name;
   search.value = "";
   update();
 }
@@ -41,7 +54,10 @@ function withControls(column, { features, exclude = [], categorical = [] }) {
   // An unclear column stays ticked: an option may settle it, and the fit's error says which.
   const checked = (features?.includes(name) ?? !unusable) && !exclude.includes(name);
   const use = element("input", { type: "checkbox", checked });
-  const types = [new Option(type ?? "unclear"), new Option("category", "category", false, categorical.includes(name))];
+  const types = [
+    new Option(type ?? "unclear"),
+    new Option("category", "category", false, categorical.includes(name)),
+  ];
   const readAs = type === "category" ? null : element("select", { ariaLabel: `Type of ${name}` }, types);
   const remark = error ?? (unusable && `Left out because ${unusable}.`);
   const row = tableRow(

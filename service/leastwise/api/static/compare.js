@@ -30,11 +30,20 @@ export async function compare(ids) {
     group("Fit", [
       ["Algorithm", each(({ algorithm }) => algorithmTitle(algorithm))],
       ["Rows", each((model) => model.n_rows)],
-      ["Findings", each(({ diagnostics }) => diagnostics?.findings.map(({ code }) => code.replace("_", "-")))],
+      [
+        "Findings",
+        each(({ diagnostics }) => diagnostics?.findings.map(({ code }) => code.replace("_", "-"))),
+      ],
     ]),
-    group("Columns that differ", differing(each(({ features }) => features.map(({ name, type }) => [name, type])))),
+    group(
+      "Columns that differ",
+      differing(each(({ features }) => features.map(({ name, type }) => [name, type]))),
+    ),
     group("Settings that differ", differing(each(settingsOf))),
-    group("Coefficients that differ", differing(each(({ coefficients }) => Object.entries(coefficients ?? {})))),
+    group(
+      "Coefficients that differ",
+      differing(each(({ coefficients }) => Object.entries(coefficients ?? {}))),
+    ),
   ];
   const verdict = element("p", { className: "verdict" }, verdictOn(models, scores, kind));
   fill(box, [verdict, element("table", {}, tableHead("Model", ...each(linkTo)), groups)]);
@@ -46,12 +55,16 @@ function verdictOn(models, scores, kind) {
   if (!agree(({ target }) => target) || !agree(({ params }) => params.quantile ?? 0.5)) {
     return "They predict different things, so none is the winner.";
   }
-  if (!scores.every(Boolean)) return "Not all were tested on rows that they did not see, so none is the winner.";
-  const [measure, name] = scores.every(({ pinball }) => pinball != null) ? ["pinball", "pinball loss"] : ["rmse", "RMSE"];
+  if (!scores.every(Boolean))
+    return "Not all were tested on rows that they did not see, so none is the winner.";
+  const [measure, name] = scores.every(({ pinball }) => pinball != null)
+    ? ["pinball", "pinball loss"]
+    : ["rmse", "RMSE"];
   const [best, next] = scores.toSorted((a, b) => a[measure] - b[measure]);
   const gain = 1 - best[measure] / next[measure];
   if (!(gain > 0.005)) return "The best two predict equally well.";
-  const testOf = ({ data, params }, place) => [data?.sha256, scores[place].n, params.cv_strategy, params.weights].join();
+  const testOf = ({ data, params }, place) =>
+    [data?.sha256, scores[place].n, params.cv_strategy, params.weights].join();
   const caution = " They were tested on different rows, so check them on one later file before you choose.";
   return [
     linkTo(models[scores.indexOf(best)]),
@@ -61,7 +74,9 @@ function verdictOn(models, scores, kind) {
 }
 
 const settingsOf = ({ params }) =>
-  Object.entries(params).filter(([name]) => !COLUMN_OPTIONS.includes(name)).map(([name, value]) => [labelOf(name), value]);
+  Object.entries(params)
+    .filter(([name]) => !COLUMN_OPTIONS.includes(name))
+    .map(([name, value]) => [labelOf(name), value]);
 
 /** From each model's pairs of name and value: a row for each name whose values are not all alike. */
 function differing(pairs) {

@@ -10,7 +10,9 @@ const FIT_EXAMPLE = { ...spec.paths["/fit"].post.requestBody.content[JSON_TYPE].
 
 spec.info.description = INTRODUCTION;
 spec.servers = [{ url: new URL(".", location).href.slice(0, -1) }]; // right under a proxy's prefix too
-spec.paths["/models"].post.requestBody.content[JSON_TYPE].example = { "in place of this, an export of": "example-model" };
+spec.paths["/models"].post.requestBody.content[JSON_TYPE].example = {
+  "in place of this, an export of": "example-model",
+};
 for (const operation of Object.values(spec.paths).flatMap(Object.values)) {
   if (operation.requestBody?.content[FORM]) showAsJsonOrForm(operation);
 }
@@ -30,7 +32,9 @@ function showAsJsonOrForm(operation) {
   const form = requestBody.content[FORM];
   form.encoding = {};
   // Left to itself, Swagger UI invents a value for each field, and joins a list with commas.
-  for (const [name, field] of Object.entries(spec.components.schemas[form.schema.$ref.split("/").at(-1)].properties)) {
+  for (const [name, field] of Object.entries(
+    spec.components.schemas[form.schema.$ref.split("/").at(-1)].properties,
+  )) {
     field.example = field.type === "array" ? [] : "";
     if (field.type === "array") form.encoding[name] = { explode: true };
   }

@@ -17,10 +17,23 @@ export function fill(node, children) {
 
 /** A table's row: a heading, and then cells. */
 export const tableRow = (heading, ...cells) =>
-  element("tr", {}, element("th", { scope: "row" }, heading), cells.map((cell) => element("td", {}, cell)));
+  element(
+    "tr",
+    {},
+    element("th", { scope: "row" }, heading),
+    cells.map((cell) => element("td", {}, cell)),
+  );
 
 export const tableHead = (...titles) =>
-  element("thead", {}, element("tr", {}, titles.map((title) => element("th", { scope: "col" }, title))));
+  element(
+    "thead",
+    {},
+    element(
+      "tr",
+      {},
+      titles.map((title) => element("th", { scope: "col" }, title)),
+    ),
+  );
 
 /** Hides the children of `list` whose name, in a `bdi`, lacks what is typed in `search`. */
 export function filterBy(search, list) {

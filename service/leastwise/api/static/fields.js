@@ -7,7 +7,10 @@ import { FIT_OPTIONS, capitalised, labelOf } from "./spec.js";
 /** Shows `values`, an object of options. The box unfolds if it holds any, so that none is hidden. */
 export function showFields(box, names, values = {}) {
   const given = (name) => [values[name] ?? []].flat().map(String);
-  fill($(".fields", box), names.map((name) => fieldFor(name, given(name))));
+  fill(
+    $(".fields", box),
+    names.map((name) => fieldFor(name, given(name))),
+  );
   box.open = names.some((name) => given(name).length);
 }
 
@@ -24,7 +27,13 @@ export function readFields(box) {
 export function suggest(input, choices) {
   const id = `choices-${crypto.getRandomValues(new Uint32Array(1))}`;
   $("datalist", input.parentNode)?.remove();
-  input.after(element("datalist", { id }, choices.map((choice) => new Option(choice, choice))));
+  input.after(
+    element(
+      "datalist",
+      { id },
+      choices.map((choice) => new Option(choice, choice)),
+    ),
+  );
   input.setAttribute("list", id);
 }
 
@@ -32,11 +41,20 @@ function fieldFor(name, values) {
   const schema = FIT_OPTIONS[name];
   const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
   const controls = choices
-    ? [element("select", { name }, new Option("(default)", ""), choices.map((choice) => new Option(choice)))]
+    ? [
+        element(
+          "select",
+          { name },
+          new Option("(default)", ""),
+          choices.map((choice) => new Option(choice)),
+        ),
+      ]
     : (schema.type === "array" ? [...values, ""] : [""]).map(() => inputFor(name));
   for (const [place, value] of values.entries()) controls[place].value = value;
   // An algorithm's own option starts by naming its algorithms, and is only shown for those.
-  const description = schema["x-algorithms"] ? capitalised(schema.description.replace(/^.*?: /, "")) : schema.description;
+  const description = schema["x-algorithms"]
+    ? capitalised(schema.description.replace(/^.*?: /, ""))
+    : schema.description;
   const field = element("fieldset", {}, element("label", {}, labelOf(name), controls));
   field.append(element("small", {}, inPageWords(description)));
   return field;

@@ -64,10 +64,14 @@ function describe(file, { n_rows, columns, warnings }, scope) {
 }
 
 // Anywhere on the page, since a near miss would make the browser leave for the file.
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  const zone = $$(".drop").find((one) => one.checkVisibility());
-  zone?.classList.toggle("over", event.type === "dragover");
-  if (event.type === "drop") zone?.dispatchEvent(new CustomEvent("dropped", { detail: event.dataTransfer.files[0] }));
-};
+document.ondragover =
+  document.ondragleave =
+  document.ondrop =
+    (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      const zone = $$(".drop").find((one) => one.checkVisibility());
+      zone?.classList.toggle("over", event.type === "dragover");
+      if (event.type === "drop")
+        zone?.dispatchEvent(new CustomEvent("dropped", { detail: event.dataTransfer.files[0] }));
+    };

@@ -10,7 +10,17 @@ import { recall, remember } from "./memory.js";
 import { FIT_OPTIONS, READING, algorithmTitle, isUsedBy } from "./spec.js";
 
 const EXAMPLE = { name: "penguins.csv", target: "body_mass_g" };
-const ELSEWHERE = ["data", "source", "like", "target", "algorithm", "name", "features", "exclude", "categorical"];
+const ELSEWHERE = [
+  "data",
+  "source",
+  "like",
+  "target",
+  "algorithm",
+  "name",
+  "features",
+  "exclude",
+  "categorical",
+];
 const MORE = Object.keys(FIT_OPTIONS).filter((name) => ![...ELSEWHERE, ...READING].includes(name));
 
 const [form, more] = [$("#fit"), $("#more-options")];
@@ -20,7 +30,10 @@ let source = null;
 
 export function offerFit() {
   const names = new Set(["auto", ...FIT_OPTIONS.algorithm.enum]);
-  fill(algorithm, [...names].map((name) => new Option(algorithmTitle(name), name)));
+  fill(
+    algorithm,
+    [...names].map((name) => new Option(algorithmTitle(name), name)),
+  );
   algorithm.onchange = showOwnOptions;
   form.onchange = $("#setup").onchange = () => remember(`setup:${source.file.name}`, readSetup());
   form.onsubmit = (event) => {

@@ -25,7 +25,10 @@ export function predicted(model, value, lower, upper) {
 }
 
 const dateOf = (days, withTime) =>
-  new Date(days * MILLISECONDS_A_DAY).toJSON()?.slice(0, withTime ? 16 : 10).replace("T", " ") ?? "–";
+  new Date(days * MILLISECONDS_A_DAY)
+    .toJSON()
+    ?.slice(0, withTime ? 16 : 10)
+    .replace("T", " ") ?? "–";
 
 export const percent = (share) => `${number(100 * share, 2)}%`;
 
@@ -39,7 +42,8 @@ export const titleOf = ({ id, name, target, algorithm }) =>
 
 export const addressOf = (modelId) => `#models/${modelId}`;
 
-export const linkTo = (model) => element("a", { href: addressOf(model.id) }, element("bdi", {}, titleOf(model)));
+export const linkTo = (model) =>
+  element("a", { href: addressOf(model.id) }, element("bdi", {}, titleOf(model)));
 
 /** A model's metrics on rows that it did not learn from, if it has any. */
 export const heldOut = ({ metrics }) => metrics.test ?? metrics.cv;

@@ -40,7 +40,14 @@ async function follow(started, about, file) {
   const status = element("span", { role: "status" }, "Sending…");
   const cancel = element("button", { hidden: true }, "Cancel");
   const problem = element("div", { className: "problem", role: "alert" });
-  const heading = element("div", { className: "actions" }, element("bdi", {}, about.title), progress, status, cancel);
+  const heading = element(
+    "div",
+    { className: "actions" },
+    element("bdi", {}, about.title),
+    progress,
+    status,
+    cancel,
+  );
   const line = element("li", {}, heading, problem);
   $("#jobs").append(line);
 

@@ -45,7 +45,10 @@ export async function reporting(box, action) {
   } catch (error) {
     const others = (error.errors ?? []).filter((fault) => !error.message.includes(fault));
     const scope = box.closest("section");
-    fill(box, [error.message, ...others].map((text) => element("p", {}, inPageWords(text, scope))));
+    fill(
+      box,
+      [error.message, ...others].map((text) => element("p", {}, inPageWords(text, scope))),
+    );
     box.scrollIntoView({ block: "nearest" });
   }
 }

@@ -49,22 +49,31 @@ const requestOf = (model) => ({ algorithm: model.algorithm, ...model.request });
 
 function offerAdvice(model) {
   const findings = (model.request && model.diagnostics?.findings) || [];
-  const distinct = new Map(findings.flatMap(({ advice }) => advice).map(({ options }) => [wordsFor(options), options]));
+  const distinct = new Map(
+    findings.flatMap(({ advice }) => advice).map(({ options }) => [wordsFor(options), options]),
+  );
   distinct.delete(""); // advice for which only the user can choose the values
   const buttons = [...distinct].map(([text, options]) => {
     const onclick = () => refit(model, advised(model, options), { atOnce: true });
     return element("button", { onclick }, text);
   });
-  fill($("#advice"), [buttons.length && element("span", { className: "quiet" }, "Follow the advice and fit again:"), buttons]);
+  fill($("#advice"), [
+    buttons.length && element("span", { className: "quiet" }, "Follow the advice and fit again:"),
+    buttons,
+  ]);
 }
 
-const wordsFor = (options) => Object.entries(options).map((option) => settingOf(...option)).join("; ");
+const wordsFor = (options) =>
+  Object.entries(options)
+    .map((option) => settingOf(...option))
+    .join("; ");
 
 /** The model's request with the advice's options in it. A list is added to, and a null takes one out. */
 function advised(model, changes) {
   const request = requestOf(model);
   // Advice for the algorithm that `auto` chose needs that algorithm named.
-  if (!Object.keys(changes).every((name) => isUsedBy(request.algorithm, name))) request.algorithm = model.algorithm;
+  if (!Object.keys(changes).every((name) => isUsedBy(request.algorithm, name)))
+    request.algorithm = model.algorithm;
   for (const [name, value] of Object.entries(changes)) {
     const isList = FIT_OPTIONS[name].type === "array";
     if (value === null) delete request[name];

@@ -34,7 +34,11 @@ function itemOf(model) {
   const title = titleOf(model);
   const { mae, r2 } = heldOut(model) ?? model.metrics.train;
   const action = (text, onclick) => element("button", { onclick, ariaLabel: `${text} ${title}` }, text);
-  const tick = element("input", { type: "checkbox", checked: compared.has(id), ariaLabel: `Compare ${title}` });
+  const tick = element("input", {
+    type: "checkbox",
+    checked: compared.has(id),
+    ariaLabel: `Compare ${title}`,
+  });
   tick.onchange = () => setCompared(id, tick.checked);
   return element(
     "li",
@@ -70,8 +74,13 @@ function setCompared(id, isCompared) {
 
 function deleteModel(model) {
   const request = { path: `models/${model.id}`, method: "DELETE" };
-  confirmChange($("#delete-dialog"), titleOf(model), () => request, () => {
-    setCompared(model.id, false);
-    return listModels();
-  });
+  confirmChange(
+    $("#delete-dialog"),
+    titleOf(model),
+    () => request,
+    () => {
+      setCompared(model.id, false);
+      return listModels();
+    },
+  );
 }

@@ -23,8 +23,12 @@ export async function withIntervalIfAny(ask) {
 export function offerPrediction(model) {
   const saved = new Map(Object.entries(recall(`inputs:${model.id}`) ?? {}));
   const inputs = model.features.map((feature) => inputFor(feature, String(saved.get(feature.name) ?? "")));
-  const row = () => Object.fromEntries(model.features.map(({ name }, place) => [name, valueOf(inputs[place])]));
-  fill($("#inputs"), model.features.map(({ name }, place) => element("label", {}, element("bdi", {}, name), inputs[place])));
+  const row = () =>
+    Object.fromEntries(model.features.map(({ name }, place) => [name, valueOf(inputs[place])]));
+  fill(
+    $("#inputs"),
+    model.features.map(({ name }, place) => element("label", {}, element("bdi", {}, name), inputs[place])),
+  );
   Object.assign(search, { value: "", hidden: inputs.length <= MANY_COLUMNS });
   search.oninput = () => filterBy(search, $("#inputs"));
   $("#inputs").oninput = () => {
@@ -57,7 +61,11 @@ function inputFor({ type, levels }, value) {
     return element("input", Number.isFinite(Number(value)) ? { type, step: "any", value } : { value });
   }
   if (type === "date") return element("input", { placeholder: "2024-12-31 or 2024-12-31 18:30", value });
-  const select = element("select", {}, ["", ...levels].map((level) => new Option(level, level)));
+  const select = element(
+    "select",
+    {},
+    ["", ...levels].map((level) => new Option(level, level)),
+  );
   select.value = levels.includes(value) ? value : "";
   return select;
 }

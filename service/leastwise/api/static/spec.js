@@ -32,4 +32,5 @@ export const algorithmTitle = (name) => FIT_OPTIONS.algorithm["x-titles"]?.[name
 export const settingOf = (option, value) =>
   `${labelOf(option)}: ${option === "algorithm" ? algorithmTitle(value) : [value ?? "default"].flat().join(", ")}`;
 
-export const isUsedBy = (algorithm, option) => FIT_OPTIONS[option]?.["x-algorithms"]?.includes(algorithm) ?? true;
+export const isUsedBy = (algorithm, option) =>
+  FIT_OPTIONS[option]?.["x-algorithms"]?.includes(algorithm) ?? true;
