@@ -134,7 +134,7 @@ def _on_new_rows(model: Model, held_out: Metrics | None) -> Reason:
     how = f"{number(ratio, 2)} times" if ratio < 1000 else "far"
     is_overfit = _finds(model, "overfit") or (ratio > 2 and model.coefficients is not None)
     text = f"It does {how} worse on new rows than on those it learned from."
-    return Reason("care" if is_overfit else "good", f"{text} These figures allow for that.")
+    return Reason("care" if is_overfit else "good", text)
 
 
 def _worst_miss(model: Model, metrics: Metrics) -> Reason | None:

@@ -15,7 +15,7 @@ let aliases = [];
 export const aliasesOf = (modelId) =>
   aliases.filter((alias) => alias.model_id === modelId).map(({ name }) => name);
 
-/** Each alias, with its `model`. */
+/** Each alias, with its `model`, which is null if it can't be read. */
 export async function aliasesInUse() {
   const listed = (await get(`aliases?limit=${MOST_ALIASES}`)).aliases;
   return Promise.all(listed.map(async (alias) => ({ ...alias, model: await modelOf(alias.model_id) })));
@@ -33,7 +33,7 @@ export async function showAliases(onChange) {
     aliases.map(({ name }) => new Option(name)),
   );
   $("#aliases").hidden = !aliases.length;
-  return aliases.map(({ model }) => model);
+  return aliases.map(({ model }) => model).filter(Boolean);
 }
 
 /** A change applies only to the alias as the user sees it, and not if someone has moved it since. */
@@ -49,7 +49,7 @@ function changeOf(name, method, json) {
 }
 
 async function modelOf(id) {
-  if (!models.has(id)) models.set(id, await get(`models/${id}`));
+  if (!models.get(id)) models.set(id, await get(`models/${id}`).catch(() => null));
   return models.get(id);
 }
 
@@ -71,7 +71,7 @@ function itemOf(alias, onChange) {
       "div",
       {},
       element("span", { className: "tag" }, name),
-      linkTo(model),
+      model ? linkTo(model) : "a model that can't be read",
       history.length > 1 && earlier,
     ),
     element("small", {}, `since ${when(history[0].moved_at)}`),

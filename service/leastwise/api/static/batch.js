@@ -103,7 +103,7 @@ async function evaluation(model, requestTo) {
   const { metrics, coverage } = await withIntervalIfAny(evaluate);
   const expected = heldOut(model);
   const rival = (await aliasesInUse()).find(
-    (alias) => alias.model.target === model.target && alias.model.id !== model.id,
+    (alias) => alias.model?.target === model.target && alias.model.id !== model.id,
   );
   // The file need not have the columns that the other model wants.
   const compared = rival && (await evaluate({ against: rival.model.id }).catch(() => null));

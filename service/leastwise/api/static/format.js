@@ -38,7 +38,7 @@ export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "me
 
 /** Names repeat, so a title ends with the last, random digits of the id. */
 export const titleOf = ({ id, name, target, algorithm }) =>
-  `${name || `${target} by ${algorithmTitle(algorithm)}`} #${id.slice(-4)}`;
+  `${name || `${target} · ${algorithmTitle(algorithm)}`} #${id.slice(-4)}`;
 
 export const addressOf = (modelId) => `#models/${modelId}`;
 

@@ -24,7 +24,7 @@ export async function startJob(request, examples) {
   underWay.add(same);
   for (const ended of $$("#jobs .ended")) ended.remove();
   showCurl($("#fit-curl"), request);
-  const title = options.name ?? `${options.target} by ${algorithmTitle(options.algorithm)}`;
+  const title = options.name ?? `${options.target} · ${algorithmTitle(options.algorithm)}`;
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   const started = call({ ...request, headers: { prefer: "respond-async", "idempotency-key": key } });
   await follow(started, { title, examples }, file);
