@@ -24,6 +24,12 @@ KINDS = {
     "svr-rbf": {"algorithm": "svr", "pca": 2},
     "svr-poly": {"algorithm": "svr", "kernel": "poly"},
     "svr-linear": {"algorithm": "svr", "kernel": "linear"},
+    "gam": {
+        "algorithm": "gam",
+        "features": ["a", "gappy", "day", "town"],
+        "interactions": ["a:town"],
+    },
+    "gam-remainder": {"algorithm": "gam", "remainder": True},
     "auto": {"algorithm": "auto"},
 }
 

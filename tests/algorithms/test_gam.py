@@ -178,7 +178,6 @@ def test_a_date_has_a_trend_a_week_a_season_and_holidays():
 @pytest.mark.parametrize("few_landmarks", [False, True])
 def test_a_remainder_finds_what_three_columns_do_together(few_landmarks, monkeypatch):
     if few_landmarks:
-        monkeypatch.setattr(laplace, "ROWS_ALL_LANDMARKS", 500)
         monkeypatch.setattr(laplace, "MOST_LANDMARKS", 400)
     rng = np.random.default_rng(0)
     X, new = rng.uniform(-1, 1, (2, 1200, 4))

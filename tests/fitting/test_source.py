@@ -22,6 +22,7 @@ from leastwise.model.evaluate import evaluate
 from leastwise.model.options import EvaluateOptions, PredictOptions
 from leastwise.solvers import crossing
 from leastwise.tables.array_tables import table_from_arrays
+from leastwise.training import additive
 from tests.in_process import slopes
 from tests.service import Service, expect, refusal, until
 
@@ -116,6 +117,17 @@ def test_several_absorbed_categories_from_a_source(frame, tmp_path, monkeypatch)
     assert model.inference.df_residual == wanted.inference.df_residual
 
 
+@pytest.mark.parametrize("strategy", ["shuffle", "time"])
+def test_gam_streams_the_rows_beyond_its_sample(frame, root, strategy, monkeypatch):
+    monkeypatch.setattr(additive, "_SAMPLE_ROWS", 2000)
+    options = {"algorithm": "gam", "weights": "w", "cv_strategy": strategy}
+    model = streamed(root, options=options, max_cells=1000)
+    wanted = fit(uploaded(frame), FitOptions(target="y", **options), RunContext())
+    assert model.metrics.train.rmse == pytest.approx(wanted.metrics.train.rmse, rel=1e-4)
+    assert model.metrics.cv.rmse == pytest.approx(wanted.metrics.cv.rmse, rel=1e-4)
+    assert model.metrics.train.r2 > 0.9
+
+
 def test_evaluating_a_source(frame, root):
     model, options = streamed(root), {"model_id": "", "weights": "w", "residuals": True}
     wanted = evaluate(model, uploaded(frame), EvaluateOptions(**options), RunContext())
@@ -171,8 +183,13 @@ def dask(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_same_model_even_if_a_worker_is_killed(root, dask):
+def test_a_cluster_gives_the_same_model_even_if_a_worker_is_killed(root, dask, monkeypatch):
     address, workers = dask
+    monkeypatch.setattr(additive, "_SAMPLE_ROWS", 2000)
+    options = {"algorithm": "gam", "remainder": True, "exclude": ["shop"], "cv": 0}
+    here, there = (streamed(root, options=options, dask_scheduler=at) for at in (None, address))
+    assert there.metrics.train.rmse == pytest.approx(here.metrics.train.rmse, rel=1e-6)
+
     options = {"algorithm": "ridge", "weights": "w", "test_size": 0.1}
     local = streamed(root, options=options)
 

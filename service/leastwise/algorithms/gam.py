@@ -18,9 +18,9 @@ from leastwise.model.functions.additive import Additive
 from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.additive.fit import MOST_TERMS
-from leastwise.solvers.laplace import ROWS_ALL_LANDMARKS
+from leastwise.solvers.laplace import MOST_LANDMARKS
 from leastwise.stats.advice import Advice, advise
-from leastwise.training.additive import AdditiveTrainer, sample_rows
+from leastwise.training.additive import REMAINDER_SAMPLES, AdditiveTrainer, sample_rows
 from leastwise.training.folds import Fold, fit_folds
 from leastwise.training.solution import Solution
 from leastwise.training.training import Training
@@ -83,9 +83,10 @@ class GeneralisedAdditive(Algorithm):
         return super().faults() | {f"{why}; leave `{n}` out": True for n in self.refused_options()}
 
     def working_cells(self, layout: Layout, n_rows: int) -> int:
-        n_rows = min(n_rows, sample_rows(len(layout.order)))
-        kernels = min(n_rows, ROWS_ALL_LANDMARKS) ** 2 * self.remainder
-        return 8 * min(n_rows, MOST_TERMS) ** 2 + 2 * kernels + 8 * n_rows * len(layout.order)
+        samples = REMAINDER_SAMPLES if self.remainder else 1
+        n_rows = min(n_rows, samples * sample_rows(len(layout.order)))
+        kernels = min(n_rows, MOST_LANDMARKS) ** 2 * self.remainder
+        return 8 * min(n_rows, MOST_TERMS) ** 2 + 4 * kernels + 8 * n_rows * len(layout.order)
 
     def advice_on_overfit(self, degree: int) -> list[Advice]:
         if self.remainder:

@@ -18,9 +18,10 @@ from leastwise.solvers import singles
 from leastwise.solvers.kernels import exp_of_negative
 from leastwise.solvers.singles import Singles
 
-MOST_LANDMARKS = 2000
-ROWS_ALL_LANDMARKS = 3000  # up to here, using every row is cheaper than choosing some
-_BLOCK_ROWS, _ROWS_AT_ONCE = 8192, 384
+MOST_LANDMARKS = 2500
+_USUAL_LANDMARKS, _ROWS_A_LANDMARK = 2000, 25
+_FAINT, _LANDMARKS_IF_FAINT = 6, 500  # under such a penalty, the fit is too smooth to need more
+_BLOCK_ROWS, _ROWS_AT_ONCE = 8192, 1024
 # Scales are learned by Adam, from a few neighbourhoods of rows at each step.
 _STEPS, _RATE, _NEIGHBOURHOODS, _NEIGHBOURS, _POOL = 24, 0.3, 4, 96, 6000
 _SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
@@ -56,14 +57,16 @@ def fit_laplace(
     stretch, penalty = _learn_scales(points, caps, target, weights, rng)
     progress(0.2)
     points, caps = (points * stretch).astype(np.float32), (caps * stretch).astype(np.float32)
-    if len(points) <= ROWS_ALL_LANDMARKS:
+    count = min(max(len(points) // _ROWS_A_LANDMARK, _USUAL_LANDMARKS), MOST_LANDMARKS)
+    count = _LANDMARKS_IF_FAINT if penalty > _FAINT else count
+    if len(points) <= 1.5 * count:  # then every row is cheaper than some
         kernel = _kernel(points, np.ascontiguousarray(points.T), caps)
         factor = singles.cholesky(kernel, penalty / np.maximum(weights, 1e-12))
         landmarks, coefficients, constant = points, singles.solve(factor, target), 0.0
     else:
         # Landmarks go mostly where there is much to explain.
         chances = (np.abs(target * roots) + 0.3) ** 2 * roots
-        chosen = np.argsort(rng.exponential(size=len(points)) / chances)[:MOST_LANDMARKS]
+        chosen = np.argsort(rng.exponential(size=len(points)) / chances)[:count]
         landmarks = points[chosen]
         coefficients, constant = _solve(points, landmarks, caps, target, roots, penalty, progress)
     arrays = landmarks.astype(np.float64), caps.astype(np.float64)
@@ -83,7 +86,7 @@ def _solve(
     size, across = len(landmarks), np.ascontiguousarray(points.T)
     among = _kernel(landmarks, np.ascontiguousarray(landmarks.T), caps)
     # Without their common part, the columns of K are far enough apart for float32.
-    usual = _kernel(landmarks, across[:, :: len(points) // 500].copy(), caps).mean(axis=1)
+    usual = _kernel(landmarks, across[:, :: 1 + len(points) // 500].copy(), caps).mean(axis=1)
     factors, weighted = roots.astype(np.float32), (roots * target).astype(np.float32)
 
     def products(rows: Indices) -> Singles:
@@ -127,7 +130,7 @@ def _learn_scales(
     size = min(_NEIGHBOURS, len(pool))
     count = min(_NEIGHBOURHOODS, -(-len(pool) // (2 * size)))
     start = np.append(np.zeros(len(caps)), np.log([0.3, 0.7]))
-    firmness = np.append(np.ones(len(caps)), [3, 0])  # of a normal prior around the start
+    firmness = np.append(np.full(len(caps), 1.5), [10, 0])  # of a normal prior around the start
     logs, mean, square = start.copy(), np.zeros(len(start)), np.zeros(len(start))
     across = np.ascontiguousarray(pooled.T)
     for step in range(1, _STEPS + 1):

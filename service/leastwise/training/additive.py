@@ -24,11 +24,12 @@ from leastwise.solvers.wild_targets import Fence
 from leastwise.training.training import Training
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 5_000_000
+REMAINDER_SAMPLES = 3  # a remainder learns from so many times as many rows
 _DIGITS = 8  # of the target's spread that are stored, which is more than float32 sums can give
 
 
 def sample_rows(n_features: int) -> int:
-    """The most rows that the curves' shapes, the pairs and the remainder are learned from."""
+    """The most rows that the curves' shapes and the pairs are learned from."""
     return max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // n_features), 2000)
 
 
@@ -85,7 +86,12 @@ class AdditiveTrainer:
 
     def remainder(self, progress: Progress) -> Remainder | None:
         """None if no column varies."""
-        return fit_remainder(self._fit, progress) if self._fit.curves else None
+        if not self._fit.curves:
+            return None
+        rows = self._fit.sample
+        if self._streams:
+            rows = self._reader(self._training.rows.sample(REMAINDER_SAMPLES * self._most_rows))
+        return fit_remainder(self._fit, rows, progress)
 
     def function(self, remainder: Remainder | None) -> Additive:
         """From the fit's standard units to those of the scale."""

@@ -39,7 +39,7 @@ _NUMBERS, _LEVELS, _HOLIDAYS, _PAIRS = range(4)  # families, whose effects tend 
 # luck a curve gains about the second, and the weak ones must beat their luck by the third, √each.
 _WEAK, _LUCK, _MARGIN = 1.5, 0.3, 0.5
 _ROWS_FOR_SCALE = 4096
-_STREAMED_WORK = 6e11  # rows × terms², past which a long table gets fewer terms
+_STREAMED_WORK = 1.4e12  # rows × terms², past which a long table gets fewer terms
 
 
 class Pass(Protocol):
@@ -152,14 +152,14 @@ class Fit:
         self._drop_flukes()
         self._fit_wide(total)
 
-    def left_out(self) -> tuple[Sample, Floats, Floats]:
-        """The weighted sample, its response, and the sum that each row would get if left out."""
+    def left_out(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
+        """For fitted rows: weights, the response, and the sum that each would get if left out."""
         problem = self.problem
-        rows, response = problem(self.sample)
+        rows, response = problem(sample)
         leverages = self.posterior.leverages(self.design, rows)
         of_levels = rows.weights * Grids([w.uncertainty for w in self.wide]).total(rows.columns)
         kept = (1 - leverages) * np.maximum(1 - of_levels, 0.05)
-        return rows, response, response - (response - problem.sums(rows)) / kept
+        return rows.weights, response, response - (response - problem.sums(rows)) / kept
 
     @property
     def _most_terms(self) -> int:
@@ -175,7 +175,7 @@ class Fit:
 
     def _start_curves(self) -> None:
         kinds, n_levels = self.settings.kinds, self.settings.n_levels
-        knots = min(max(len(self.sample) // 10, 8), 64)
+        knots = min(max(len(self.sample) // 10, 12), 64)
         learned = [
             learn_basis(self.sample, column, kind, n_levels[column] or knots, n_levels[column])
             for column, kind in enumerate(kinds)
@@ -226,6 +226,7 @@ class Fit:
             response = scale.apply(rows.target)
             left_out = response - (response - sums) / kept
             errors.append(scale.error_undone(left_out, rows.target, rows.weights))
+        errors[-1] *= 0.985  # the log gains the most from the steps that follow
         errors[0] *= 0.997  # the target's own units are the easiest to read
         return int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
 

@@ -68,7 +68,7 @@ class Posterior:
     def leverages(self, design: Design, sample: Sample) -> Floats:
         """How far each row's fitted value follows its own response, from 0 to under 1."""
         root, highest = self.root, 0.98
-        if len(root) > 2 * _SKETCH and len(sample) > 4 * len(root):
+        if len(root) > 2 * _SKETCH and len(sample) > 3 * len(root):
             signs = np.random.default_rng(0).choice([-1, 1], (_SKETCH, len(root)))
             root, highest = (signs / np.sqrt(_SKETCH)).astype(np.float32) @ root, 0.8
         leverages = np.empty(len(sample))

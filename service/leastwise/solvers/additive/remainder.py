@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.arrays import Floats, Progress, no_progress
-from leastwise.solvers.additive.fit import Fit
+from leastwise.cores import in_parallel
+from leastwise.solvers.additive.fit import BLOCK_ROWS, Fit
 from leastwise.solvers.additive.grids import Grid, Grids
+from leastwise.solvers.additive.sample import Sample
 from leastwise.solvers.laplace import LaplaceFit, fit_laplace
 
 _MOST_COORDINATES = 32
@@ -21,14 +23,15 @@ class Remainder:
     kernel: LaplaceFit
 
 
-def fit_remainder(fit: Fit, progress: Progress = no_progress) -> Remainder:
+def fit_remainder(fit: Fit, sample: Sample, progress: Progress = no_progress) -> Remainder:
     """Fitted to leave-one-out residuals, as those are what a new row's will be like."""
-    rows, response, sums = fit.left_out()
+    blocks = in_parallel(fit.left_out, sample.blocks(BLOCK_ROWS))
+    weights, response, sums = map(np.concatenate, zip(*blocks, strict=True))
     curves, scales, unordered = _coordinates(fit)
     sum_factor = 0.6 / (float(sums.std()) or 1)
-    points = np.column_stack([Grids(curves).each(rows.columns) * scales, sums * sum_factor])
+    points = np.column_stack([Grids(curves).each(sample.columns) * scales, sums * sum_factor])
     caps = np.append(np.where(unordered, scales, np.inf), np.inf)
-    kernel, stretch = fit_laplace(points, caps, response - sums, rows.weights, progress)
+    kernel, stretch = fit_laplace(points, caps, response - sums, weights, progress)
     factors = zip(curves, scales * stretch[:-1], strict=True)
     stretched = [replace(curve, values=curve.values * factor) for curve, factor in factors]
     return Remainder(stretched, sum_factor * float(stretch[-1]), kernel)

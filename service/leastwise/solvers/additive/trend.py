@@ -5,7 +5,8 @@ import numpy as np
 from leastwise.arrays import Floats
 from leastwise.solvers.additive.grids import Axis, Grid
 
-_WINDOWS = (0.15, 0.5, 1.0)  # the latest shares of the span, over which slopes are measured
+_WINDOWS = (0.2, 0.35, 1.0)  # the latest shares of the span, over which slopes are measured
+_STEADINESS, _LIVES = 0.4, (0.3, 10)  # the shortest and longest life of a slope, in spans
 _STEPS = np.array([0.05, 0.12, 0.25, 0.5, 1, 2, 4])  # new knots, in units of the slope's life
 
 
@@ -32,5 +33,5 @@ def _beyond(knots: Floats, values: Floats) -> tuple[Floats, Floats]:
         for share in _WINDOWS
     ]
     low, typical, high = np.sort(slopes) / (even @ even)
-    life = np.clip(0.2 * abs(typical) / (high - low + 1e-300), 0.3, 10)
+    life = np.clip(_STEADINESS * abs(typical) / (high - low + 1e-300), *_LIVES)
     return knots[-1] + span * life * _STEPS, values[-1] - typical * life * np.expm1(-_STEPS)
