@@ -108,6 +108,8 @@ def test_several_absorbed_categories_give_the_fit_of_their_dummies(absorbing, sh
         assert model.coefficients[ours] == pytest.approx(wanted.params[theirs], rel=1e-9)
         error = model.inference.coefficients[ours].std_error
         assert error == pytest.approx(wanted.bse[theirs], rel=1e-9)
+    statistic = het_breuschpagan(np.asarray(wanted.wresid), wanted.model.exog)[0]
+    assert model.diagnostics.breusch_pagan.statistic == pytest.approx(statistic)
     assert bool(aliased(model)) == (wanted.df_model + 1 < len(wanted.params))
     assert model.inference.coefficients["c1[v07]"] is None
 
@@ -128,6 +130,7 @@ def test_a_nested_category_and_a_column_that_two_explain_are_aliased(absorbing):
         {"positive": True},
         {"algorithm": "gd", "tol": 1e-9},
         {"algorithm": "huber", "cv": 2},
+        {"algorithm": "poisson", "cv": 2},
         {"algorithm": "ridge", "alpha": 2},
         {"algorithm": "lasso", "alpha": 0.003},
         {"algorithm": "elastic_net", "alpha": 0.003},
@@ -137,6 +140,7 @@ def test_a_nested_category_and_a_column_that_two_explain_are_aliased(absorbing):
 def test_absorbing_several_categories_changes_no_model(options, request):
     data, y, weights = table(_crossed)
     data["c0"][:2] = "v98", "v99"  # levels that a fold has not seen
+    weights = weights if options else None
     dense = fit(data, y, weights, **options)
     request.getfixturevalue("absorbing")
     absorbed = fit(data, y, weights, **options)

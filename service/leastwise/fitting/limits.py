@@ -30,8 +30,8 @@ def peak_bytes(layout: Layout, algorithm: Algorithm, split: Split, in_memory: bo
     cells = summary * (4 * split.n_folds + 4 * threads + 4)
     whole, compact = min(layout.block_rows, count), min(layout.summary_rows(split.n_parts), count)
     cells += 5 * threads * max(whole * width, compact * (len(layout.compact.places) + 4))
-    if layout.n_absorbed > 1:  # the combinations of their levels, for each part
-        combinations = min(count, math.prod(layout.strata_sizes) * (split.n_parts + 8))
+    if layout.n_absorbed > 1:  # the combinations of their levels, by part and for the diagnostics
+        combinations = min(count, 4 * math.prod(layout.strata_sizes) * split.n_parts + 25_000_000)
         cells += combinations * (layout.n_absorbed + 2)
     if in_memory or algorithm.needs_rows:
         cells += 2 * count * (len(layout.order) + 4)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,6 +63,10 @@ class Summariser:
             centred, shared, factored=stats.count <= layout.width and layout.n_absorbed < 2
         )
         training, folds = self._arrange(layout, algorithm, recipe, progress)
+        if layout.n_absorbed > 1 and algorithm.is_least_squares:
+            # Each of these iterates, so the fit of all the rows had best not wait for the folds.
+            trainings = [training, *(fold.training for fold in folds)]
+            list(in_parallel(attrgetter("least_squares"), trainings))
         if not algorithm.is_penalised and training.needs_qr:
             return self._arrange(layout, algorithm, recipe._replace(factored=True), progress)
         return training, folds

@@ -45,10 +45,12 @@ class Crossing:
 
     @classmethod
     def merged(cls, parts: Sequence[Self], weights: Floats) -> Self:
-        """Memory goes by the distinct combinations of levels, however many rows there are."""
+        """A running total is condensed now and then, so that its memory goes by the distinct
+        combinations of levels, however many rows there are. A fold's parts are left as they are."""
         chunks = tuple(chunk for part in parts for chunk in part.chunks)
         lengths = [len(chunk.weights) for chunk in chunks]
-        if len(chunks) > _FEW_CHUNKS or sum(lengths) > _FEW_CELLS + 8 * max(lengths):
+        has_grown = len(chunks) > _FEW_CHUNKS or sum(lengths) > _FEW_CELLS + 4 * max(lengths)
+        if has_grown and len(parts) == 2:
             chunks = (_distinct(chunks),)
         return cls(parts[0].sizes, weights, chunks)
 
@@ -213,8 +215,8 @@ def _dots(left: Floats, right: Floats) -> Floats:
 
 def _distinct(chunks: Sequence[Cells]) -> Cells:
     strata = np.hstack([chunk.strata for chunk in chunks])
-    cells = np.zeros(strata.shape[1], np.int64)
-    for own in strata:  # numbering the combinations afresh each time keeps the keys small
+    cells = strata[0].astype(np.int64)
+    for own in strata[1:]:  # numbering the combinations afresh each time keeps the keys small
         keys, cells = np.unique((cells << 32) + own, return_inverse=True)
     distinct = np.empty((len(strata), len(keys)), np.int32)
     distinct[:, cells] = strata

@@ -102,7 +102,10 @@ class Auxiliary:
 
     def _with_terms(self, columns: list[int], intercept: bool = True) -> Summary:
         """The summary of Q and these columns of E."""
-        extras = (self.extras if intercept else self.extras.uncentred()).select(np.array(columns))
+        extras = self.extras if intercept else self.extras.uncentred()
+        if extras.crossing:  # Q is free of the further categories already, so sweep only E, once
+            extras = replace(extras.absorbing([0]), within=extras.scatter())
+        extras = extras.select(np.array(columns))
         rank, cross = len(self.cross), self.cross[:, columns]
         return replace(
             extras,
@@ -114,7 +117,8 @@ class Auxiliary:
         """Koenker's form: n R² of the squared residuals on the terms."""
         summary = self.unweighted or self._with_terms([2])
         solved = solve_least_squares(summary)
-        statistic = summary.count * (1 - solved.sse / summary.squares[-1])
+        total = self.unweighted.squares[-1] if self.unweighted else self.extras.squares[2]
+        statistic = summary.count * (1 - solved.sse / total)
         df = solved.rank + n_intercepts - 1
         return HypothesisTest(statistic=statistic, p_value=special.chdtrc(df or np.nan, statistic))
 
