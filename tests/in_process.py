@@ -92,3 +92,18 @@ def claims(seed, n=900, n_plans=3, rate=1.0, spread=0.0):
     rates = rate * np.exp(age / 40 - 2 + np.sin(plan) / 2 + spread * rng.normal(size=n))
     data = {"age": age, "years": years, "plan": np.char.mod("p%03d", plan)}
     return data, rng.poisson(rates * years).astype(float)
+
+
+def shops(seed, n_shops=5, n_rows=40):
+    """Shops in random order, each with its own slopes and noise. The target is above zero."""
+    rng = np.random.default_rng(seed)
+    shop = rng.permutation(n_shops * n_rows) % n_shops
+    a, b, day = (
+        rng.normal(shop / n_shops),
+        rng.uniform(1, 5, len(shop)),
+        rng.integers(3, size=len(shop)),
+    )
+    slopes, sds = rng.normal(size=(3, n_shops)), rng.uniform(0.5, 2, n_shops)
+    y = 50 + (3 * slopes[:, shop] * [a, b, day]).sum(axis=0) + rng.normal(0, sds[shop])
+    days = np.array(["mon", "tue", "wed"])[day]
+    return {"a": a, "shop": np.char.mod("s%03d", shop).astype("U8"), "b": b, "day": days}, np.abs(y)

@@ -32,6 +32,11 @@ data, y = mixed(0, 3000, 700)
 data |= {name: np.roll(data["town"], step) for step, name in enumerate(["shop", "day"], 1)}
 for options in ({}, {"algorithm": "ridge", "alpha": 1}):
     prediction(fit(data, y, cv=2, **options), data, interval=0.5, explain=True)
+data, y = mixed(0, 300)
+data["shop"] = np.arange(300) % 4
+for options in ({}, {"algorithm": "lasso"}, {"algorithm": "huber"}):
+    for columns in (data, {"town": data["town"], "shop": data["shop"]}):
+        prediction(fit(columns, y, by="shop", **options), columns, interval=0.5, explain=True)
 print(sorted(signatures() - warm))
 """
 

@@ -54,7 +54,7 @@ class Auto(Approach):
         if self._unlike_gam:
             why = f"it does not take {quote_all(self._unlike_gam)}"
             return contenders, [Notice(code="not_tried", message=f"gam was not tried: {why}.")]
-        return [*contenders, self.become(GeneralisedAdditive, remainder=True)], []
+        return [*contenders, self.become(GeneralisedAdditive, remainder=self.by is None)], []
 
     @property
     def _unlike_gam(self) -> list[str]:

@@ -28,5 +28,10 @@ class Inferential(Algorithm):
     def idle_options(self) -> dict[str, str]:
         return {"covariance": "`cluster`, which sets the standard errors"} if self.cluster else {}
 
+    def faults(self) -> dict[str, bool]:
+        fault = "with `by` there are no standard errors; leave `covariance` and `cluster` out"
+        is_chosen = self.cluster is not None or self.covariance != "classical"
+        return super().faults() | {fault: self.by is not None and is_chosen}
+
     def covariance_params(self, n_rows: int) -> dict[str, int]:
         return {"lags": newey_west_lags(n_rows)} if self.covariance == "newey_west" else {}

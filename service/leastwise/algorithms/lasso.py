@@ -6,12 +6,15 @@ import numpy as np
 
 from leastwise.algorithms.options import MaxIter, Positive, Tolerance, given_or, positive_faults
 from leastwise.algorithms.penalised import Penalised
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Mask, Progress
 from leastwise.model.functions.linear import Linear
+from leastwise.solvers.groups import lasso_paths
 from leastwise.solvers.lasso import MAX_SWEEPS, LassoPath, largest_correlation
 from leastwise.training.alpha_search import AlphaGrid
 from leastwise.training.solution import Solution, linear_solution
 from leastwise.training.training import Training
+
+_TOL = 1e-11
 
 
 class Lasso(Penalised):
@@ -47,8 +50,21 @@ class Lasso(Penalised):
             decades += np.log10(problem.squares[:-1].max() / problem.squares[:-1].min()) / 2
         return AlphaGrid(top, decades, per_decade=25 if is_cheap else 20)
 
+    def largest_alphas(self, usual_weight: float, response_sds: Floats) -> Floats:
+        """Alpha is in the target's units, so one value would empty the quiet groups' models."""
+        return response_sds / max(self.lasso_share, 1e-3)
+
+    def solve_groups(
+        self, scatters: Floats, weights: Floats, alphas: Floats
+    ) -> tuple[Floats, Mask]:
+        shares = np.array([self.lasso_share, 1 - self.lasso_share])
+        penalties = (weights[:, None] * alphas)[..., None] * shares
+        return lasso_paths(
+            scatters, penalties, given_or(self.tol, _TOL), self.max_iter or MAX_SWEEPS
+        )
+
     def solve(self, training: Training, progress: Progress) -> Solution:
-        alpha, tol = given_or(self.alpha, 0), given_or(self.tol, 1e-11)
+        alpha, tol = given_or(self.alpha, 0), given_or(self.tol, _TOL)
         alphas, path = np.array([alpha]), self.path(training)
         # On a wide table, coming down from the empty model keeps few terms in play at a time.
         if training.problem.factored and alpha > 0:

@@ -26,6 +26,7 @@ class GeneralOptions(SplitOptions, SourceOption):
     name: str | None = option(None, "A label for the model.", max_length=200)
     features: Names | None = option(None, "The columns to use. Default: all that are usable.")
     exclude: Names = option([], "Columns to leave out.")
+    by: str | None = option(None, "Fit a model for each value of this column, such as each store.")
     categorical: Names = option([], "Numeric columns to treat as categories.")
     reference: Names = option(
         [], "The level that a category's others are compared with, such as town:York."

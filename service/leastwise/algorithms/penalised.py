@@ -5,7 +5,7 @@ from typing import Literal
 
 from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.algorithms.options import NotNegative, Tuned
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Mask, Progress
 from leastwise.data.options import option
 from leastwise.fields import Params
 from leastwise.stats.advice import Advice, advise
@@ -30,6 +30,19 @@ class Penalised(Algorithm):
     @abstractmethod
     def grid(self, training: Training, is_cheap: bool) -> AlphaGrid:
         """The alphas to try. It may be finer if each `is_cheap` to solve."""
+
+    @abstractmethod
+    def solve_groups(
+        self, scatters: Floats, weights: Floats, alphas: Floats
+    ) -> tuple[Floats, Mask]:
+        """For `by`: slopes (groups, alphas, width), and whether each group converged.
+
+        Each group has a standardised scatter of [X y], a weight, and a row of falling alphas.
+        """
+
+    @abstractmethod
+    def largest_alphas(self, usual_weight: float, response_sds: Floats) -> Floats:
+        """For `by`: each group's alpha that leaves next to no model."""
 
     @property
     def needs_rows(self) -> bool:

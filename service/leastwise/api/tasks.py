@@ -153,7 +153,8 @@ def export_model(
 def report_model(context: Context, reference: str, with_points: bool) -> Response:
     from leastwise.report.html import REPORT_POLICY, render_report
 
-    page = render_report(context.store.load(reference), with_points)
+    model = context.store.load(reference)
+    page = render_report(model if with_points else model.for_readers(), with_points)
     return Response(page, 200, {"content-security-policy": REPORT_POLICY}, "text/html")
 
 

@@ -38,12 +38,15 @@ def count_rows(table: Table, schema: Schema, first_row: int = 0) -> tuple[Rows, 
     levels = [in_order(table.levels(column)) for column in schema.labelled]
     rows, dropped = schema.read(table, list(map(codes_of, levels)), first_row)
     sizes = np.bincount(rows.part, minlength=len(levels[-1])) if schema.group else np.zeros(0, int)
-    timelines = [
+    return rows, RowCounts(len(rows), dropped, levels, sizes, timelines_of(schema, rows))
+
+
+def timelines_of(schema: Schema, rows: Rows) -> list[Timeline]:
+    return [
         Timeline.of(column.name, place, rows.numbers[:, place])
         for place, column in enumerate(schema.numbers)
         if column.type == "date"
     ]
-    return rows, RowCounts(len(rows), dropped, levels, sizes, timelines)
 
 
 def in_order(levels: Iterable[str]) -> list[str]:

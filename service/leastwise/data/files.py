@@ -111,7 +111,8 @@ class InFiles(Dataset):
             raise Invalid(
                 f"{why} needs every row in memory, and the source's {counted(cells, 'cell')} are "
                 f"past LEASTWISE_MAX_CELLS ({limit:,}). Choose ols, ridge, lasso, elastic_net or "
-                "batch gd, which stream; or narrow `source` or `features`; or raise the limit."
+                "batch gd, which stream unless `by` is given; or narrow `source` or `features`; "
+                "or raise the limit."
             )
         self.context.reserve_memory(16 * (cells + 5 * self.counts.n_rows))
         return Rows.joined(list(in_parallel(self.reading.rows, self.places)))

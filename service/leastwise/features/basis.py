@@ -20,7 +20,7 @@ from leastwise.features.terms.spline import Recurring
 from leastwise.fields import Matrix, Stored, Vector, require
 from leastwise.solvers.summary import Summary
 
-_CONSTANT = 1e-12  # a spread this small against the mean is rounding error
+CONSTANT = 1e-12  # a spread this small against the mean is rounding error
 
 
 class Basis(Stored):
@@ -95,7 +95,7 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
     """`summary` is of the design, over the training rows."""
     layout = blueprint.layout
     means, sds = summary.mean[:-1], np.sqrt(summary.squares[:-1] / summary.weight)
-    varies = sds > _CONSTANT * np.abs(means)
+    varies = sds > CONSTANT * np.abs(means)
     usable = varies if scaling.intercept else varies | (means != 0)
     if not scaling.penalised:
         usable = usable & ~reference_terms(layout, means, scaling.intercept)
@@ -109,7 +109,7 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
             raise Invalid("The terms are too large or small for standardize=false. Leave it out.")
     columns = np.flatnonzero(usable)
     if not scaling.penalised and scaling.pca is None:
-        columns = columns[np.argsort(_precedence(layout)[columns], kind="stable")]
+        columns = columns[np.argsort(precedence(layout)[columns], kind="stable")]
     shift = means[columns] / scales[columns] * scaling.centred
     if not scaling.levels_centred and scaling.pca is None:
         shift *= layout.is_numeric[columns]
@@ -124,17 +124,17 @@ def learn_basis(blueprint: Blueprint, summary: Summary, scaling: Scaling) -> Bas
     )
 
 
-def _precedence(layout: Layout) -> Indices:
+def precedence(layout: Layout) -> Indices:
     """Of design columns that explain each other, least squares keeps those that come first here.
 
     Levels lead, the largest category's first, just as if it were absorbed. A column that is fixed
     within each level is then the one that is aliased. Otherwise it would take over one arbitrary
     level's effect, and with it a p-value that means nothing.
     """
-    precedence = layout.is_numeric.astype(np.int64)
+    ranks = layout.is_numeric.astype(np.int64)
     for block in layout.level_blocks:
-        precedence[block.span] = -block.size
-    return precedence
+        ranks[block.span] = -block.size
+    return ranks
 
 
 def _principal_axes(summary: Summary, scaling: Scaling) -> Floats:

@@ -36,12 +36,12 @@ class Blueprint(Stored):
 
     @model_validator(mode="after")
     def _has_an_entry_a_column(self) -> Self:
-        lengths = {len(values) for name, values in self if name != "layout"}
+        lengths = {len(getattr(self, name)) for name in Blueprint.model_fields if name != "layout"}
         require(lengths == {len(self.layout.numbers)}, "lengths differ")
         return self
 
     @cached_property
-    def _scales(self) -> Scales:
+    def scales(self) -> Scales:
         return Scales(self.centres, self.factors, np.where(self.imputed, self.means, np.nan))
 
     def design(self, numbers: Floats, codes: Codes, term_means: Floats | None = None) -> Floats:
@@ -67,7 +67,7 @@ class Blueprint(Stored):
     ) -> bool:
         any_unknown = False
         for block in blocks:
-            any_unknown |= block.expand(numbers, codes, self._scales, design)
+            any_unknown |= block.expand(numbers, codes, self.scales, design)
         return any_unknown
 
     def strata(self, codes: Codes) -> Codes:
@@ -118,8 +118,7 @@ class Blueprint(Stored):
         A column such as 1,000,000 ± 1 has six digits fewer than float64 offers, so less of it than
         usual must be taken for independent of the other columns.
         """
-        offset = np.abs(self.means * self.factors).max(initial=0)
-        return min(32 * EPSILON * float(offset), 1e-5)
+        return float(rounding_noise(self.means, self.factors))
 
     def raw_scales(self) -> Floats:
         """For each design column, the product of the `factors` that it was multiplied by."""
@@ -135,17 +134,28 @@ class Blueprint(Stored):
         Say (x − 3)² = x² − 6x + 9. This yields (raw, term, share), where term = Σ share × raw.
         `raw` counts from 1, and 0 is the constant. With `Fraction`, the shares are exact.
         """
-        layout = self.layout
         slopes = list(map(number, self.factors.tolist()))
         constants = [-number(c) * s for c, s in zip(self.centres.tolist(), slopes, strict=True)]
-        for place, (slope, constant) in enumerate(zip(slopes, constants, strict=True)):
-            yield from ((place + 1, place, slope), (0, place, constant))
-        for place in range(len(slopes), layout.width):
-            term = layout.terms[place]
-            yield from (
-                (layout.places.get(Term(monomial, term.factors), -1) + 1, place, share)
-                for monomial, share in _multiplied_out(term, slopes, constants).items()
-            )
+        return raw_shares(self.layout, slopes, constants)
+
+
+def rounding_noise(means: Floats, factors: Floats) -> Floats:
+    """As `Blueprint.noise`, along the last axis."""
+    return np.asarray(np.fmin(32 * EPSILON * np.abs(means * factors).max(-1, initial=0), 1e-5))
+
+
+def raw_shares(
+    layout: Layout, slopes: list[Any], constants: list[Any]
+) -> Iterator[tuple[int, int, Any]]:
+    """As `Blueprint.raw_shares`, for columns that enter as slope × x + constant."""
+    for place, (slope, constant) in enumerate(zip(slopes, constants, strict=True)):
+        yield from ((place + 1, place, slope), (0, place, constant))
+    for place in range(len(slopes), layout.width):
+        term = layout.terms[place]
+        yield from (
+            (layout.places.get(Term(monomial, term.factors), -1) + 1, place, share)
+            for monomial, share in _multiplied_out(term, slopes, constants).items()
+        )
 
 
 def _multiplied_out(

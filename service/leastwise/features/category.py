@@ -24,6 +24,16 @@ class Category(Stored):
     def labels(self) -> list[str]:
         return self.levels + [RARE_LABEL] * bool(self.rare) + [GAP_LABEL] * self.has_gaps
 
+    @property
+    def distinct_labels(self) -> list[str]:
+        """A label that a real level has taken gets a mark: `(missing)'`."""
+        labels: dict[str, None] = {}
+        for label in self.labels:
+            while label in labels:
+                label += "'"
+            labels[label] = None
+        return list(labels)
+
     @cached_property
     def codes(self) -> dict[str, int]:
         own = {level: code for code, level in enumerate(self.levels)}

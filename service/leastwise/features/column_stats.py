@@ -60,14 +60,13 @@ class ColumnStats:
             layout, ~np.isfinite(sums + 2 * sizes), "is too large to sum. Change its units"
         )
         means = np.divide(sums, weights, out=self.lows.copy(), where=weights > 0)
-        reach = self.highs - self.lows if centred else sizes
-        varies = reach > np.maximum(16 * EPSILON * sizes, 1e-300)
+        factors = scale_factors(self.lows, self.highs, centred)
         if layout.exposure is not None:  # it is no term: see `Rate`
-            varies[layout.number_places[layout.exposure]] = False
+            factors[layout.number_places[layout.exposure]] = 0
         return Blueprint(
             layout=layout,
             centres=means if centred else np.zeros_like(means),
-            factors=np.ldexp(varies.astype(float), -np.frexp(reach)[1]),
+            factors=factors,
             means=means,
             imputed=(self.gaps > 0).tolist(),
             lows=self.lows,
@@ -78,6 +77,14 @@ class ColumnStats:
     def _refuse(layout: Layout, faulty: Mask, fault: str) -> None:
         if faulty.any():
             raise Invalid(f"Column {quote(layout.numbers[faulty.argmax()].name)} {fault}.")
+
+
+def scale_factors(lows: Floats, highs: Floats, centred: bool) -> Floats:
+    """The `factors` of a `Blueprint`."""
+    sizes = np.maximum(np.abs(lows), np.abs(highs))
+    reach = highs - lows if centred else sizes
+    varies = reach > np.maximum(16 * EPSILON * sizes, 1e-300)
+    return np.asarray(np.ldexp(varies.astype(float), -np.frexp(reach)[1]))
 
 
 @compiled()

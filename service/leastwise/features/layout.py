@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -60,6 +60,21 @@ class Layout(Stored):
         for spline in self.splines:
             require(spline.column in (dates if spline.cycle else numeric), "a spline has no column")
         return self
+
+    def grouped_by(self, category: Category, order: list[str]) -> "Layout":
+        """With a last category that says whose model a row gets. It adds no design column."""
+        categories = [*self.categories, category]
+        return self._with(categories=categories, order=order, n_absorbed=self.n_absorbed + 1)
+
+    @cached_property
+    def ungrouped(self) -> "Layout":
+        """The other way: each group's own layout."""
+        *others, by = self.categories
+        order = [name for name in self.order if name != by.column.name]
+        return self._with(categories=others, order=order, n_absorbed=self.n_absorbed - 1)
+
+    def _with(self, **changes: Any) -> "Layout":
+        return Layout(**{name: getattr(self, name) for name in Layout.model_fields} | changes)
 
     @property
     def _unordered_columns(self) -> list[Column]:
@@ -132,6 +147,10 @@ class Layout(Stored):
     def level_blocks(self) -> list[Levels]:
         """One for each category, in their order."""
         return [block for block in self.blocks if isinstance(block, Levels)]
+
+    @cached_property
+    def level_starts(self) -> Indices:
+        return np.array([block.start for block in self.level_blocks], np.int64)
 
     @cached_property
     def absorbed(self) -> list[Absorbed]:

@@ -66,6 +66,7 @@ class Schema:
     smooth: list[str] = field(default_factory=list)
     calendar: list[str] = field(default_factory=list)
     exposure: str | None = None  # among `features` and `logged`
+    by: str | None = None  # a category among `features`, each of whose levels gets a model
 
     @property
     def numbers(self) -> list[Column]:

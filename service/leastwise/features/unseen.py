@@ -27,14 +27,17 @@ def without_absent_levels(layout: Layout, codes: Codes, term_means: Floats) -> C
 def average_effect(layout: Layout, column: str, weights: Floats, term_means: Floats) -> Floats:
     """For a linear model: what the column's terms add at their means. `weights` is (…, terms)."""
     own = layout.terms_of[column]
-    return np.asarray(weights[..., own] @ term_means[own])
+    return np.asarray(np.einsum("...j,...j", weights[..., own], term_means[..., own]))
 
 
 def with_absent_levels_averaged(layout: Layout, weights: Floats, term_means: Floats) -> Floats:
-    """Weights (fits, terms) that follow the rule by themselves, to score a fold from a summary."""
+    """Weights (fits, terms) that follow the rule by themselves, to score a fold from a summary.
+
+    `term_means` are those that all the fits share, or a row for each.
+    """
     averaged = weights.copy()
     for block in layout.level_blocks:
-        if len(absent := block.start + np.flatnonzero(term_means[block.span] == 0)):
+        if (absent := term_means[..., block.span] == 0).any():
             effect = average_effect(layout, block.category.column.name, weights, term_means)
-            averaged[:, absent] = effect[:, None]
+            np.copyto(averaged[:, block.span], effect[:, None], where=absent)
     return averaged

@@ -3,7 +3,9 @@
 import numpy as np
 
 from leastwise.algorithms.algorithm import Candidate
+from leastwise.arrays import Floats
 from leastwise.errors import Notice
+from leastwise.features.layout import Layout
 from leastwise.fields import Params
 from leastwise.fitting import notices
 from leastwise.fitting.backtest import backtest
@@ -59,7 +61,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
         ),
         target_type=plan.schema.target.type,
         features=describe_features(solution.predictor.blueprint.layout),
-        params=_params(plan, candidate, solution.params),
+        params=params_of(plan, candidate, solution.params),
         intercept=solved.intercept,
         coefficients=solved.coefficients,
         importance=importance,
@@ -89,9 +91,13 @@ def _effects(predictor: Predictor) -> list[Effect] | None:
 def _importance(candidate: Candidate, predictor: Predictor, sample: Scored) -> list[Importance]:
     rows = sample.rows[np.argsort(sample.ticket)[:REPORT_ROWS]]
     shares = candidate.algorithm.importance(candidate.training, predictor, rows)
-    names, shares = predictor.blueprint.layout.order, np.nan_to_num(shares).round(6)
-    ranked = np.argsort(-shares, kind="stable")
-    return [Importance(column=names[place], share=shares[place]) for place in ranked]
+    return ranked(predictor.blueprint.layout, shares)
+
+
+def ranked(layout: Layout, shares: Floats) -> list[Importance]:
+    shares = np.nan_to_num(shares).round(6)
+    places = np.argsort(-shares, kind="stable")
+    return [Importance(column=layout.order[place], share=shares[place]) for place in places]
 
 
 def _tuning(candidate: Candidate, solved: Solved) -> Tuning | None:
@@ -100,7 +106,7 @@ def _tuning(candidate: Candidate, solved: Solved) -> Tuning | None:
     return Tuning(candidates=candidate.trials, path=path) if candidate.trials else None
 
 
-def _params(plan: Plan, candidate: Candidate, derived: Params) -> Params:
+def params_of(plan: Plan, candidate: Candidate, derived: Params) -> Params:
     algorithm, training, schema = candidate.algorithm, candidate.training, plan.schema
     own = {name: getattr(algorithm, name) for name in algorithm.own_options()} | derived
     params = {name: value for name, value in own.items() if name not in algorithm.idle_options()}

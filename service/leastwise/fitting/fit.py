@@ -7,6 +7,7 @@ from leastwise.algorithms.registry import FitOptions
 from leastwise.data.context import RunContext, stretch
 from leastwise.data.files import opened
 from leastwise.fitting.describe import describe
+from leastwise.fitting.groups.fit import fit_groups
 from leastwise.fitting.plan import make_plan
 from leastwise.fitting.refit import with_request
 from leastwise.fitting.scan import Scanned, scan_source, scan_table
@@ -32,6 +33,8 @@ def fit(table: Table | None, options: FitOptions, context: RunContext) -> Model:
 # What overflows or is undefined ends as a null statistic or a clear error, never as a warning.
 @np.errstate(all="ignore")
 def fit_rows(scanned: Scanned, approach: Approach, context: RunContext) -> Model:
+    if approach.by is not None:
+        return fit_groups(scanned, approach, context)
     approach, progress = approach.for_rows(scanned.dataset.counts.n_rows), context.progress
     # Roughly the share of the time that has gone when each step starts, so that progress is even.
     selecting = 0.02 if approach.needs_rows else 0.2

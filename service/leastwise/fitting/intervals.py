@@ -5,11 +5,13 @@ from typing import NamedTuple
 from leastwise.fitting.diagnose import Diagnosis
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
+from leastwise.model.predictor import Predictor
 from leastwise.stats.inference import Regression
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
 from leastwise.stats.links import CountLink
-from leastwise.stats.sample import sample_size
+from leastwise.stats.sample import Scored, sample_size
 from leastwise.stats.weighting import Cells, Weighting
+from leastwise.tables.table import Column
 
 _LARGEST_WHITENING = 1_000_000  # numbers that a model will store for exact intervals
 
@@ -21,21 +23,29 @@ class Intervals(NamedTuple):
 
 
 def calibrate(plan: Plan, scores: Scores, diagnosis: Diagnosis) -> Intervals:
-    layout, exact, weighting = diagnosis.predictor.blueprint.layout, None, None
+    layout, exact = diagnosis.predictor.blueprint.layout, None
     link = diagnosis.predictor.link
     if diagnosis.has_inference and scores.regression:
         is_even = diagnosis.variance_power == 1 and not diagnosis.heteroscedastic
         exact = _exact(scores.regression, is_even, isinstance(link, CountLink))
     drawn = scores.sums.sample.drawn(sample_size(len(layout.order)))
-    rows, errors = drawn.rows, link.errors(drawn.rows, drawn.held_out)
-    if plan.schema.weights:
-        weighting = Weighting.learn(
-            plan.schema.weights, diagnosis.variance_power, layout, drawn, errors
-        )
+    power = diagnosis.variance_power
+    return Intervals(
+        exact, *calibrate_held_out(diagnosis.predictor, drawn, plan.schema.weights, power)
+    )
+
+
+def calibrate_held_out(
+    predictor: Predictor, drawn: Scored, weights: Column | None, power: float
+) -> tuple[ConformalIntervals | None, Weighting | None]:
+    layout, rows, weighting = predictor.blueprint.layout, drawn.rows, None
+    errors = predictor.link.errors(rows, drawn.held_out)
+    if weights:
+        weighting = Weighting.learn(weights, power, layout, drawn, errors)
         errors /= weighting.expected_spreads(
             Cells(layout, rows.numbers, rows.codes, drawn.held_out)
         )
-    return Intervals(exact, ConformalIntervals.calibrate(drawn.held_out, errors), weighting)
+    return ConformalIntervals.calibrate(drawn.held_out, errors), weighting
 
 
 def _exact(regression: Regression, is_even: bool, of_counts: bool) -> ExactIntervals | None:

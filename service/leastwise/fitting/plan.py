@@ -48,13 +48,16 @@ class Plan:
         )
 
 
-def make_plan(scanned: Scanned, approach: Approach, progress: Progress) -> Plan:
+def make_plan(scanned: Scanned, approach: Approach, progress: Progress, n_models: int = 1) -> Plan:
+    """`n_models` share the rows between them."""
     schema, counts = scanned.schema, scanned.dataset.counts
     split = Split.plan(
         approach,
         counts,
         needs_folds=approach.tunes,
-        folds_to_fit=partial(approach.folds_to_fit, counts.n_rows, len(schema.features)),
+        folds_to_fit=partial(
+            approach.folds_to_fit, max(counts.n_rows // n_models, 1), len(schema.features)
+        ),
     )
     dataset = scanned.dataset.prepared(split.assign)
     labels = counts.levels[: len(schema.categories)]

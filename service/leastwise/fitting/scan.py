@@ -57,7 +57,8 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
     exposure = (
         _numeric_column(table, options.exposed_by, "exposure") if options.exposed_by else None
     )
-    parts = {"target": target, "weights": weights, "group": group, "exposure": exposure}
+    by = None if options.by is None else table.category(table.find(options.by))
+    parts = {"target": target, "weights": weights, "group": group, "exposure": exposure, "by": by}
     for role, column in parts.items():
         if column and roles.setdefault(column.name, role) != role:
             raise Invalid(
@@ -68,7 +69,7 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
     if cluster and roles.get(cluster.name) == "target":
         raise Invalid(f"{quote(cluster.name)} can't be both `target` and `cluster`.")
 
-    categorical = set(map(table.find, options.categorical))
+    categorical = set(map(table.find, options.categorical)) - {by.name if by else ""}
     names, notices = _feature_names(table, options, roles, categorical)
     features = [
         table.category(name) if name in categorical else table.infer(name) for name in names
@@ -86,11 +87,14 @@ def _choose_columns(table: Table, options: Approach) -> tuple[Schema, list[Notic
     calendar = _features_of_type(table, features, "calendar", options.calendar, ("date",))
     schema = replace(schema, smooth=smooth, calendar=calendar)
     if exposure:
-        features, logged = [*features, exposure], [*logged, exposure.name]
-        if not options.features:  # so that a bare X has the same order at a prediction
-            places = {name: place for place, name in enumerate(table.names)}
-            features.sort(key=lambda column: places[column.name])
-        schema = replace(schema, features=features, logged=logged, exposure=exposure.name)
+        logged = [*logged, exposure.name]
+        schema = replace(schema, logged=logged, exposure=exposure.name)
+    if also_read := [column for column in (exposure, by) if column]:
+        # In the order of the table or of `features`, which a bare X must have at a prediction.
+        listed = list(map(table.find, options.features)) if options.features else table.names
+        places = {name: place for place, name in enumerate(listed)}
+        features = sorted(features + also_read, key=lambda own: places.get(own.name, len(listed)))
+        schema = replace(schema, features=features, by=by.name if by else None)
     return schema, notices
 
 
@@ -125,7 +129,7 @@ def _feature_names(
         excluded.add(table.find(options.clustered_by))
     asked_for = list(dict.fromkeys(map(table.find, options.features or [])))
     for name in (*asked_for, *categorical):
-        if name in roles:
+        if roles.get(name, "by") != "by":
             raise Invalid(f"{quote(name)} is the `{roles[name]}`, so it can't be a feature too.")
     names, notices, unused = [], [], excluded | set(roles)
     for name in asked_for or table.names:

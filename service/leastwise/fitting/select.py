@@ -26,9 +26,7 @@ def select(summariser: Summariser, approach: Approach, progress: Progress) -> Ca
     assert isinstance(approach, Algorithm)
     if approach.degree == "auto":
         return _choose_degree(summariser, approach, progress)
-    searching = 0.1 if approach.needs_rows else 0.7
-    training, folds = summariser.summarise(approach, stretch(progress, 0, searching))
-    return approach.search(training, folds, stretch(progress, searching, 1))
+    return summariser.search(approach, progress)
 
 
 def _simplest(candidates: list[Candidate]) -> int:

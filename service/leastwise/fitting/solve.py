@@ -18,7 +18,7 @@ from leastwise.errors import Invalid
 from leastwise.features.basis import reference_terms
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.rows import Rows
-from leastwise.model.coefficients import in_raw_terms, raw_matrix
+from leastwise.model.coefficients import OVERFLOW, in_raw_terms, raw_matrix
 from leastwise.model.functions.linear import Linear
 from leastwise.model.model import CoefficientPath
 from leastwise.model.predictor import Predictor
@@ -99,10 +99,7 @@ class RawTerms:
         if refined is not None and np.isfinite(raw).all():
             raw[: 1 + self.training.summary.width] = self._exactly(refined)
         if not np.isfinite(raw).all():
-            raise Invalid(
-                "In the columns' own units, the coefficients overflow. Bring the columns to more "
-                "moderate units, or lower `degree`."
-            )
+            raise Invalid(OVERFLOW)
         return raw + 0.0  # no negative zeros
 
     def _exactly(self, refined: Doubled) -> list[float]:

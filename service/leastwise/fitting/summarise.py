@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from leastwise.algorithms.algorithm import Algorithm
+from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.arrays import Progress
 from leastwise.cores import in_parallel
-from leastwise.data.context import RunContext
+from leastwise.data.context import RunContext, stretch
 from leastwise.data.dataset import InMemory
 from leastwise.data.splits import Parts
 from leastwise.data.subset import Subset
@@ -48,6 +48,11 @@ class Summariser:
     def __init__(self, plan: Plan, context: RunContext) -> None:
         self.plan, self._context, self._dataset = plan, context, plan.dataset
         self._latest: tuple[Layout, _Recipe, list[_Summarised]] | None = None
+
+    def search(self, algorithm: Algorithm, progress: Progress) -> Candidate:
+        searching = 0.1 if algorithm.needs_rows else 0.7
+        training, folds = self.summarise(algorithm, stretch(progress, 0, searching))
+        return algorithm.search(training, folds, stretch(progress, searching, 1))
 
     def summarise(self, algorithm: Algorithm, progress: Progress) -> tuple[Training, list[Fold]]:
         """All the training rows, and each fold's, as this algorithm's solver will see them."""

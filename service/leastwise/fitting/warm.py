@@ -12,14 +12,19 @@ import numpy as np
 from leastwise.features.blueprint import Blueprint
 from leastwise.features.calendar import part_of
 from leastwise.features.category import Category
+from leastwise.features.expanded import Expanded
+from leastwise.features.group_scales import GroupScales
 from leastwise.features.layout import Layout
 from leastwise.features.spline import Spline
+from leastwise.model.functions.grouped import GroupedLinear
 from leastwise.model.functions.linear import Linear
-from leastwise.model.inputs import read_inputs
+from leastwise.model.group_warnings import add_group_warnings
+from leastwise.model.inputs import Inputs, read_inputs
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.additive.grids import Axis, Grid, Grids
 from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
 from leastwise.solvers.laplace import LaplaceFit
+from leastwise.stats.group_intervals import ExactGroupIntervals
 from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.metrics import ErrorSums
@@ -77,6 +82,23 @@ def warm_up_prediction() -> None:
     Grids([Grid((Axis(0, one),), np.ones(2))]).total(one[None])
     LaplaceFit(one[None], one, one, 0.0)(one[None])
     part_of(one, "weekday")
+    _predict_by_group(predictor, inputs)
+
+
+def _predict_by_group(alone: Predictor, inputs: Inputs) -> None:
+    """Its last category stands for the groups."""
+    layout = alone.blueprint.layout
+    layout = Layout(**layout.model_dump() | {"n_absorbed": 1})
+    one, terms, members = np.ones((1, 1)), np.ones((1, layout.width)), np.zeros(1, np.int64)
+    scales = GroupScales(centres=one, factors=one, means=one)
+    function = GroupedLinear(
+        intercept=0, owners=[0], scales=scales, term_means=terms, intercepts=one[0], weights=terms
+    )
+    blueprint = alone.blueprint.model_copy(update={"layout": layout})
+    function.respond(Expanded(blueprint, terms[0], inputs.numbers, inputs.codes), members)
+    add_group_warnings(function, layout, inputs, None, None)
+    exact = ExactGroupIntervals(sds=one[0], df=one[0], inverses=one, mean_variances=one[0])
+    exact.leverages(one, one, members)
 
 
 def warm_up() -> None:
@@ -107,3 +129,6 @@ def warm_up() -> None:
     dataset = InMemory(RowCounts(count, Counter(), [["p", "q"]], index[:0]), rows)
     schema = replace(schema, features=[*features, Column(name="c", type="category")])
     fit_rows(Scanned(schema, dataset, []), FitOptions(cv=0).approach(), RunContext())
+    by_group = Scanned(replace(schema, by="c"), dataset, [])
+    for options in ({"algorithm": "ols"}, {"algorithm": "lasso", "alpha": 0.1}):
+        fit_rows(by_group, FitOptions(by="c", cv=0, **options).approach(), RunContext())

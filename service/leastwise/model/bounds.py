@@ -9,10 +9,10 @@ from leastwise.arrays import Floats, Mask, writable
 from leastwise.errors import Invalid
 from leastwise.features.expanded import Expanded
 from leastwise.features.rows import refuse_cell
+from leastwise.model.group_bounds import GroupBounds
 from leastwise.model.inputs import Inputs
 from leastwise.model.model import Model
-from leastwise.model.predictor import Predictor
-from leastwise.stats.intervals import ExactIntervals
+from leastwise.stats.intervals import ExactIntervals, no_held_out_rows
 from leastwise.stats.weighting import Cells
 from leastwise.tables.table import Column, Table
 
@@ -22,12 +22,22 @@ def bounds(
     model: Model, inputs: Inputs, responses: Floats, level: float, for_mean: bool = False
 ) -> tuple[Floats, Floats]:
     link = model.predictor.link
-    doubt = _doubt(model.predictor, inputs, level) if inputs.averaged else None
+    groups = model.group_intervals and GroupBounds(model, model.group_intervals, inputs)
+    doubt = _doubt(model, inputs, level) if inputs.averaged else None
     if for_mean:
-        margins = _mean_margins(model, inputs, level)
+        if groups:
+            own = groups.mean_margins(level)
+            # A group's mean may lie as far from the pooled model as any row does.
+            margins = _row_margins(model, inputs, responses, level, groups)
+            margins[groups.is_own] = own
+        else:
+            margins = _mean_margins(model, inputs, level)
         margins = margins if doubt is None else np.hypot(margins, doubt)
         return responses - margins, responses + margins
-    centres, margins = link.steadied(responses), _row_margins(model, inputs, responses, level)
+    centres, margins = (
+        link.steadied(responses),
+        _row_margins(model, inputs, responses, level, groups),
+    )
     if forecast := model.forecast:
         horizons = forecast.horizons(model.predictor.blueprint, inputs.numbers)
         margins *= forecast.widening.at(horizons)
@@ -85,11 +95,23 @@ def _mean_margins(model: Model, inputs: Inputs, level: float) -> Floats:
     return exact.quantile(level) * model.predictor.by_blocks(errors, inputs.numbers, inputs.codes)
 
 
-def _row_margins(model: Model, inputs: Inputs, responses: Floats, level: float) -> Floats:
+def _row_margins(
+    model: Model, inputs: Inputs, responses: Floats, level: float, groups: GroupBounds | None
+) -> Floats:
     """A row's own weight sets the size of its noise. Without one, that of similar rows does."""
     weights, weighting, exact = inputs.weights, model.weighting, _exact_for_rows(model)
+
+    def noise_of(is_weighed: bool) -> Floats:
+        if groups is None:
+            return _noise(model, responses, level, is_weighed)
+        margins, others = np.empty(len(responses)), ~groups.is_own
+        margins[groups.is_own] = groups.noise(level, is_weighed)
+        if others.any():
+            margins[others] = _noise(model, responses[others], level, is_weighed)
+        return margins
+
     if weights is None or np.isnan(weights).any():
-        noise = _noise(model, responses, level, is_weighed=False)
+        noise = noise_of(is_weighed=False)
         if weighting:
             layout = model.predictor.blueprint.layout
             noise *= weighting.expected_spreads(
@@ -99,8 +121,10 @@ def _row_margins(model: Model, inputs: Inputs, responses: Floats, level: float) 
         noise = np.empty(len(responses))
     if weights is not None:
         spreads = weights ** (-weighting.power / 2 if weighting else -0.5)
-        own = spreads * _noise(model, responses, level, is_weighed=True)
+        own = spreads * noise_of(is_weighed=True)
         noise = np.where(np.isnan(weights), noise, own)
+    if groups and groups.is_exact:
+        noise[groups.is_own] = np.hypot(noise[groups.is_own], groups.mean_margins(level))
     return np.hypot(noise, _mean_margins(model, inputs, level)) if exact else noise
 
 
@@ -116,14 +140,17 @@ def _noise(model: Model, responses: Floats, level: float, is_weighed: bool) -> F
         return np.full(len(responses), quantile * exact.residual_sd)
     held_out = weighting.held_out if weighting and is_weighed else model.conformal_intervals
     if held_out is None:
-        raise Invalid(
-            "This model's intervals come from held-out rows, and it was fitted with none. "
-            "Fit it again with cv=5 or a `test_size`."
-        )
+        raise no_held_out_rows()
     return held_out.margins(responses, level)
 
 
-def _doubt(predictor: Predictor, inputs: Inputs, level: float) -> Floats:
-    """A further margin for each row: its unseen cells could have had any of the usual effects."""
-    variances = [rows * predictor.variance_due_to(name) for name, rows in inputs.averaged.items()]
-    return np.asarray(special.ndtri((1 + level) / 2) * np.sqrt(np.sum(variances, axis=0)))
+def _doubt(model: Model, inputs: Inputs, level: float) -> Floats:
+    """A further margin for each row: its unseen cells could have had any of the usual effects.
+
+    An unseen group needs none, since the pooled model's errors already span the groups.
+    """
+    variances = np.zeros(len(inputs.numbers))
+    for name, rows in inputs.averaged.items():
+        if name != model.params.get("by"):
+            variances += rows * model.predictor.variance_due_to(name)
+    return np.asarray(special.ndtri((1 + level) / 2) * np.sqrt(variances))

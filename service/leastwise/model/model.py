@@ -13,11 +13,13 @@ from leastwise.features.layout import Layout
 from leastwise.fields import Params, Statistic, Stored, optional, require
 from leastwise.model.effects import Effect
 from leastwise.model.forecast import Forecast
+from leastwise.model.functions.grouped import Grouped
 from leastwise.model.migrations import FORMAT_VERSION, migrated
 from leastwise.model.origin import Origin
 from leastwise.model.predictor import Predictor
 from leastwise.model.profile import Profile
 from leastwise.stats.diagnostics import Diagnostics
+from leastwise.stats.group_intervals import GroupIntervals
 from leastwise.stats.inference import Inference
 from leastwise.stats.intervals import ConformalIntervals, ExactIntervals
 from leastwise.stats.losses import OwnLosses
@@ -26,6 +28,7 @@ from leastwise.stats.sample import ReportSample
 from leastwise.stats.weighting import Weighting
 
 ID_PATTERN = r"^[0-9a-f]{24}$"
+_FEWEST_ROWS_SHOWN = 5
 
 
 def new_id() -> str:
@@ -54,6 +57,25 @@ class ModelMetrics(Stored):
     train: Metrics
     test: Metrics | None = Field(description="On the rows held out by `test_size`.")
     cv: Metrics | None = Field(description="On the pooled out-of-fold predictions.")
+
+
+class Group(Stored):
+    n_rows: int = Field(description="Its training rows.", ge=1, lt=2**63)
+    pooled: bool = Field(description="Whether the model of all the rows stands in for its own.")
+    intercept: float | None
+    coefficients: dict[str, float] | None = Field(description="Without levels that it lacks.")
+    params: Params = Field(description="Those that differ from the model's.")
+    metrics: ModelMetrics | None = Field(
+        description="A read key gets none that rest on under 5 rows."
+    )
+
+    def for_readers(self) -> Self:
+        """The errors of a few rows would give away their targets."""
+        if (own := self.metrics) is None:
+            return self
+        few = {name: None for name, each in own if each and each.n < _FEWEST_ROWS_SHOWN}
+        metrics = None if "train" in few else own.model_copy(update=few)
+        return self.model_copy(update={"metrics": metrics}) if few else self
 
 
 class SolverReport(Stored):
@@ -111,7 +133,11 @@ class ModelDescription(ModelSummary):
     data: Origin | None = Field(None, description="What it was fitted on. Null if unknown.")
     intercept: float | None
     coefficients: dict[str, float] | None = Field(
-        description="In the columns' own units. Null for gam, and for a non-linear kernel."
+        description="In the columns' own units. Null for gam, a non-linear kernel, and `by`."
+    )
+    groups: dict[str, Group] | None = Field(None, description="With `by`: for each of its values.")
+    pooled: Group | None = Field(
+        None, description="With `by`: one model of all the rows, which ignores that column."
     )
     importance: list[Importance] | None = Field(
         description="Each feature's share of the variation in the predictions, the largest first. "
@@ -135,6 +161,7 @@ class Model(ModelDescription):
     conformal_intervals: (
         ConformalIntervals | None
     )  # of errors over any `weighting`'s expected spread
+    group_intervals: GroupIntervals | None = None  # the conformal ones are then the pooled model's
     weighting: Weighting | None = None
     forecast: Forecast | None = None
     sample: ReportSample | None = None
@@ -143,7 +170,9 @@ class Model(ModelDescription):
     def for_readers(self) -> Self:
         """Without what it holds of the training rows and the server's files."""
         data = self.data and self.data.model_copy(update={"files": None})
-        return self.model_copy(update={"sample": None, "profile": None, "data": data})
+        groups = self.groups and {label: own.for_readers() for label, own in self.groups.items()}
+        hidden = {"sample": None, "profile": None, "data": data, "groups": groups}
+        return self.model_copy(update=hidden)
 
     def is_same(self, other: Self) -> bool:
         """Whether they differ only in what an export may leave out."""
@@ -191,6 +220,19 @@ class Model(ModelDescription):
         if exact := self.exact_intervals:
             shape = (*layout.strata_sizes, layout.width)
             require(exact.whitening.means.shape == shape, "intervals don't fit the terms")
+        function, of_groups = (
+            self.predictor.function,
+            (self.groups, self.pooled, self.group_intervals),
+        )
+        if isinstance(function, Grouped):
+            by = layout.categories[-1]
+            require(all(of_groups) and self.params.get("by") == by.column.name, "`by` differs")
+            require(list(self.groups or ()) == by.distinct_labels, "the groups differ")
+            require(not self.exact_intervals, "intervals don't fit the groups")
+            if self.group_intervals:
+                self.group_intervals.check(function.pooled, layout.width)
+        else:
+            require(not any(of_groups) and "by" not in self.params, "it has no groups")
         if self.forecast:
             self.forecast.check(self.predictor.blueprint)
         if self.profile:

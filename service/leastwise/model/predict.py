@@ -7,6 +7,8 @@ import numpy as np
 from leastwise.arrays import Floats, Mask
 from leastwise.errors import Invalid, Notice
 from leastwise.model.bounds import bounds, read_row_weights
+from leastwise.model.functions.grouped import Grouped
+from leastwise.model.group_warnings import add_group_warnings
 from leastwise.model.inputs import Inputs, read_inputs
 from leastwise.model.inverse import Inversion, place_of
 from leastwise.model.model import Model
@@ -39,6 +41,8 @@ def predict(
     inputs = read_inputs(model.predictor, table, average_unseen, wanted, sought)
     if options.interval is not None and options.interval_type == "prediction":
         inputs.weights = read_row_weights(model, table, options.weights, wanted)
+    if isinstance(function := model.predictor.function, Grouped):
+        add_group_warnings(function, blueprint.layout, inputs, wanted, sought)
     if model.forecast:
         inputs.warnings += model.forecast.warnings(blueprint, inputs.numbers, wanted)
     if sought is None:

@@ -15,6 +15,7 @@ from leastwise.features.expressions import Expression
 from leastwise.features.unseen import without_absent_levels
 from leastwise.fields import Stored, Vector, require
 from leastwise.model.functions.additive import Additive
+from leastwise.model.functions.grouped import Grouped, GroupedFunctions, GroupedLinear
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.functions.linear import Linear
 from leastwise.model.functions.rate import Rate
@@ -22,7 +23,10 @@ from leastwise.solvers.summary import block_rows
 from leastwise.stats.links import Link
 from leastwise.stats.losses import Loss
 
-AnyFunction = Annotated[Linear | Rate | KernelExpansion | Additive, Field(discriminator="kind")]
+AnyFunction = Annotated[
+    Linear | Rate | KernelExpansion | Additive | GroupedLinear | GroupedFunctions,
+    Field(discriminator="kind"),
+]
 
 
 class Predictor(Stored):
@@ -39,6 +43,12 @@ class Predictor(Stored):
         require(len(self.term_means) == len(self.term_sds) == layout.n_terms, "the terms differ")
         self.function.check(layout)
         return self
+
+    @property
+    def grouped(self) -> Grouped:
+        """The function of a model that is known to have `by`."""
+        assert isinstance(self.function, Grouped)
+        return self.function
 
     @cached_property
     def cost_per_row(self) -> int:

@@ -14,7 +14,7 @@ from leastwise.solvers.linear import LinearFits
 from leastwise.solvers.summary import Summary, triangular_factor
 
 # The share of a column's length below which what is left of it counts as rounding error.
-_QR_TOLERANCE = 1e-11
+QR_TOLERANCE = 1e-11
 _CHOLESKY_TOLERANCE = 1e-6
 # The same, as a share of the multiples of earlier columns that cancel to explain it.
 _CANCELLATION = 64 * EPSILON
@@ -68,7 +68,7 @@ class LeastSquares:
 def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastSquares:
     """`noise` is each column's relative rounding error, where that exceeds the arithmetic's."""
     width = summary.width
-    tolerance = _QR_TOLERANCE if summary.factored else _CHOLESKY_TOLERANCE
+    tolerance = QR_TOLERANCE if summary.factored else _CHOLESKY_TOLERANCE
     lengths = np.sqrt(summary.squares[:-1])
     floors = np.maximum(tolerance, noise) * lengths
     if summary.factored:
@@ -81,7 +81,7 @@ def solve_least_squares(summary: Summary, noise: Floats | float = 0.0) -> LeastS
         if not summary.factored or whole.condition * _CANCELLATION < 1:
             return whole
     if summary.factored:
-        return _from_factor(summary, *_qr_in_order(summary.within.T.copy(), floors, lengths))
+        return _from_factor(summary, *qr_in_order(summary.within.T.copy(), floors, lengths))
     lower = cholesky_in_order(np.ascontiguousarray(summary.scatter()), np.append(floors, 0))
     kept = np.flatnonzero(lower.diagonal()[:-1])
     return _from_factor(summary, lower.T[kept], kept, lower[-1, -1] ** 2)
@@ -115,7 +115,7 @@ def cholesky_in_order(scatter: Floats, floors: Floats) -> Floats:
 
 
 @compiled()
-def _qr_in_order(columns: Floats, floors: Floats, lengths: Floats) -> tuple[Floats, Indices, float]:
+def qr_in_order(columns: Floats, floors: Floats, lengths: Floats) -> tuple[Floats, Indices, float]:
     """Householder QR, in place, of a matrix given by its columns: R, the kept columns, the SSE."""
     kept = np.empty(len(floors), np.int64)
     rank = 0

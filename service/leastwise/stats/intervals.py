@@ -16,6 +16,13 @@ from leastwise.stats.whitening import Whitening
 _ROWS_A_ZONE = 300
 
 
+def no_held_out_rows() -> Invalid:
+    return Invalid(
+        "This model's intervals come from held-out rows, and it was fitted with none. "
+        "Fit it again with cv=5 or a `test_size`."
+    )
+
+
 class ExactIntervals(Stored):
     """The t intervals of least squares with normal errors of variance σ² / weight."""
 

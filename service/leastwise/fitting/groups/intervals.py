@@ -1,0 +1,87 @@
+"""What a grouped model keeps for its intervals: each group's noise, and the pooled model's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.arrays import Codes, Floats, Indices, Mask
+from leastwise.features.rows import HELD_OUT
+from leastwise.fitting.groups.members import Members
+from leastwise.fitting.groups.plan import GroupPlan
+from leastwise.fitting.groups.score import AllScored, held_out_by
+from leastwise.fitting.groups.search import GroupCandidate
+from leastwise.fitting.intervals import calibrate_held_out
+from leastwise.model.predictor import Predictor
+from leastwise.stats.group_intervals import (
+    ExactGroupIntervals,
+    GroupIntervals,
+    HeldOutGroupIntervals,
+)
+from leastwise.stats.intervals import ConformalIntervals
+from leastwise.stats.sample import sample_size
+from leastwise.stats.weighting import Weighting, variance_power
+
+
+class Intervals(NamedTuple):
+    own: GroupIntervals
+    pooled: ConformalIntervals | None
+    weighting: Weighting | None
+
+
+def calibrate(
+    plan: GroupPlan, candidate: GroupCandidate, members: Members, own: AllScored, pooled: AllScored
+) -> Intervals:
+    rows, layout, count = plan.rows, own.predictor.blueprint.layout, len(members.groups)
+    owners, is_own = _members_of(own.predictor, rows.codes)
+    is_drawn = own.scored.ticket < sample_size(len(layout.order))
+    is_fitted = is_own & (rows.part != HELD_OUT)
+    sizes = np.bincount(owners[is_fitted], minlength=count)
+
+    def sums(values: Floats) -> Floats:
+        return np.bincount(owners[is_fitted], values[is_fitted], count).astype(float)
+
+    power = 1.0
+    if plan.schema.weights:  # do residuals follow the weights, within groups?
+        spreads = np.sqrt(sums(own.scored.residuals**2) / sizes)
+        chosen = np.flatnonzero(is_fitted & is_drawn)
+        drawn = own.scored[chosen]
+        relative = np.nan_to_num(drawn.residuals / spreads[owners[chosen]])
+        power = variance_power(replace(drawn, residuals=relative))
+    roots = rows.weights ** (power / 2)
+    squares = sums((own.predictor.link.errors(rows, own.scored.fitted) * roots) ** 2)
+
+    exact = held_out = None
+    intercept = candidate.algorithm.fit_intercept
+    # Filled gaps would pass for observations, and make the intervals too narrow.
+    if len(members.ranks) and power == 1 and not plan.pooled.stats.gaps.any():
+        df = np.maximum(sizes - members.ranks - intercept, 1)
+        exact = ExactGroupIntervals(
+            sds=np.sqrt(squares / df),
+            df=df,
+            inverses=members.inverses,
+            mean_variances=intercept / sums(rows.weights),
+        )
+    if exact is None or plan.pooled.split.timeline:  # a forecast errs by more than the noise
+        errors = own.held_out_errors() * roots
+        for chosen, fold in held_out_by(candidate, rows):
+            is_own[chosen] &= _members_of(fold, rows.codes[chosen])[1]
+        usable = is_own & np.isfinite(errors)
+        # For a group with few held-out rows: its residuals, corrected as for least squares.
+        spent = np.minimum(layout.ungrouped.n_terms + intercept, sizes - 1)
+        spare = np.sqrt(squares / (sizes - spent) * (1 + spent / sizes)), sizes - spent
+        held_out = HeldOutGroupIntervals.calibrate(
+            errors[usable], owners[usable], is_drawn[usable], *spare
+        )
+
+    drawn = replace(pooled.scored, rows=rows)[np.flatnonzero(is_drawn)]
+    drawn = drawn[np.argsort(drawn.rows.position)]
+    of_pooled = calibrate_held_out(own.predictor, drawn, plan.schema.weights, power)
+    return Intervals(GroupIntervals(exact=exact, held_out=held_out), *of_pooled)
+
+
+def _members_of(predictor: Predictor, codes: Codes) -> tuple[Indices, Mask]:
+    """Each row's member, and whether that is its group's own."""
+    function = predictor.grouped
+    members = function.members(codes)
+    return members, members != function.pooled

@@ -1,0 +1,74 @@
+"""Predicts every row with its group's model, and with the one of the fold that did not see it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Candidate
+from leastwise.arrays import Floats, Indices, Mask
+from leastwise.features.rows import HELD_OUT, Rows
+from leastwise.model.model import ModelMetrics
+from leastwise.model.predictor import Predictor
+from leastwise.stats.metrics import ErrorSums, Metrics
+from leastwise.stats.sample import Scored
+
+
+@dataclass(frozen=True)
+class AllScored:
+    predictor: Predictor
+    scored: Scored  # every row, in the plan's order
+
+    @classmethod
+    def of(cls, candidate: Candidate, predictor: Predictor, rows: Rows) -> Self:
+        fitted = predictor.respond(rows.numbers, rows.codes)
+        held_out = np.where(rows.part == HELD_OUT, fitted, np.nan)
+        for own, fold in held_out_by(candidate, rows):
+            held_out[own] = fold.respond(rows.numbers.take(own, 0), rows.codes.take(own, 0))
+        linear = predictor.link.linearised(rows, fitted)
+        residuals = (linear.response - fitted) * np.sqrt(linear.weights)
+        tickets = candidate.training.rows.split.tickets(rows)
+        return cls(predictor, Scored(rows, tickets, fitted, held_out, residuals, 0 * fitted))
+
+    def sample(self, size: int) -> Scored:
+        """In the table's order."""
+        thinned = self.scored.thinned(size)
+        return thinned[np.argsort(thinned.rows.position)]
+
+    def held_out_errors(self) -> Floats:
+        return self.predictor.link.errors(self.scored.rows, self.scored.held_out)
+
+    def overall(self) -> ModelMetrics:
+        return self.metrics(np.array([0, len(self.scored)]))[0]
+
+    def metrics(self, starts: Indices) -> list[ModelMetrics]:
+        """For each run of rows."""
+        scored, to_target = self.scored, self.predictor.link.to_target
+        is_test = scored.rows.part == HELD_OUT
+        in_folds = ~is_test & ~np.isnan(scored.held_out)
+        predicted, unseen = to_target(scored.fitted), to_target(scored.held_out)
+        kinds = (predicted, ~is_test), (predicted, is_test), (unseen, in_folds)
+        by_run = zip(*(self._metrics(starts, *kind) for kind in kinds), strict=True)
+        return [ModelMetrics(train=train, test=test, cv=cv) for train, test, cv in by_run]
+
+    def _metrics(self, starts: Indices, predicted: Floats, chosen: Mask) -> list[Metrics | None]:
+        rows, loss = self.scored.rows, self.predictor.loss
+        counts = np.diff(np.append(0, np.cumsum(chosen))[starts]).tolist()
+        runs = map(slice, starts[:-1].tolist(), starts[1:].tolist())
+        return [
+            ErrorSums.of(rows.target[r], predicted[r], rows.weights[r], chosen[r], loss).metrics()
+            if count
+            else None
+            for r, count in zip(runs, counts, strict=True)
+        ]
+
+
+def held_out_by(candidate: Candidate, rows: Rows) -> Iterator[tuple[Indices, Predictor]]:
+    """For each fold, the rows that it did not see, and its model."""
+    for fold, predictor in zip(candidate.folds, candidate.fold_predictors, strict=True):
+        yield np.flatnonzero(rows.part == fold.held_out.parts[0]), predictor
+
+
+def without_groups(rows: Rows) -> Rows:
+    return replace(rows, codes=np.ascontiguousarray(rows.codes[:, :-1]))

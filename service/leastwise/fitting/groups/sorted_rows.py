@@ -1,0 +1,72 @@
+"""Training rows that are sorted by group, and which of those groups are large enough to fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.algorithms.algorithm import Algorithm
+from leastwise.arrays import Floats, Indices, Mask
+from leastwise.features.group_terms import listed_terms
+from leastwise.features.layout import Layout
+from leastwise.features.rows import Rows
+from leastwise.solvers.groups import Runs, Spreads, spreads_of
+
+_FEWEST_ROWS = 3
+_FEWEST_PENALISED = 5
+
+
+@dataclass(frozen=True)
+class SortedRows:
+    rows: Rows  # whose last code is their group
+    groups: Indices  # the codes of the groups that are meant, rising. No row has another.
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.append(self.rows.codes[:, -1].searchsorted(self.groups), len(self.rows))
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.starts)
+
+    @cached_property
+    def places(self) -> Indices:
+        """Of each row's group, among `groups`."""
+        return np.repeat(np.arange(len(self.groups)), self.sizes)
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        """Of the numeric columns."""
+        return spreads_of(self.runs(self.rows.numbers))
+
+    def runs(self, values: Floats) -> Runs:
+        return Runs(values, self.rows.weights, self.starts)
+
+    def only(self, chosen: Mask) -> "SortedRows":
+        if chosen.all():
+            return self
+        return SortedRows(self.rows.where(chosen[self.places]), self.groups[chosen])
+
+    def stretch(self, first: int, end: int) -> "SortedRows":
+        """The groups at these places."""
+        end = min(end, len(self.groups))
+        return SortedRows(self.rows[self.starts[first] : self.starts[end]], self.groups[first:end])
+
+    def n_unknowns(self, layout: Layout, intercept: bool) -> Indices:
+        """The coefficients that each group's rows would have to determine, without a penalty."""
+        is_live = np.ones((len(self.groups), layout.n_terms), np.bool_)
+        for block in layout.level_blocks:
+            is_live[:, block.span] = False
+            is_live[self.places, block.start + self.rows.codes[:, block.place]] = True
+        is_live = listed_terms(layout, is_live, penalised=False, intercept=intercept)
+        is_constant = ~(self.spreads.lows < self.spreads.highs) & intercept
+        for name, place in layout.number_places.items():
+            is_live[:, layout.terms_of[name]] &= ~is_constant[:, [place]]
+        return np.asarray(is_live.sum(axis=1) + intercept)
+
+    def large_enough(self, layout: Layout, algorithm: Algorithm) -> "SortedRows":
+        """Without a penalty, a group needs a row to spare, or nothing would show its noise."""
+        if algorithm.is_penalised:
+            return self.only(self.sizes >= _FEWEST_PENALISED)
+        needed = np.maximum(self.n_unknowns(layout, algorithm.fit_intercept) + 1, _FEWEST_ROWS)
+        return self.only(self.sizes >= needed)
