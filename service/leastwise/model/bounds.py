@@ -22,7 +22,7 @@ def bounds(
     model: Model, inputs: Inputs, responses: Floats, level: float, for_mean: bool = False
 ) -> tuple[Floats, Floats]:
     link = model.predictor.link
-    groups = model.group_intervals and GroupBounds(model, model.group_intervals, inputs)
+    groups = GroupBounds(model, model.group_intervals, inputs) if model.group_intervals else None
     doubt = _doubt(model, inputs, level) if inputs.averaged else None
     if for_mean:
         if groups:

@@ -19,11 +19,8 @@ def add_group_warnings(
     """`sought` is the place of a numeric column that was not read."""
     by, members = layout.categories[-1].column.name, function.members(inputs.codes)
     skipped = layout.number_places.get(layout.exposure or "", -1), -1 if sought is None else sought
-    scales, starts = function.scales, layout.level_starts
-    odd, any_odd = _oddities(
-        *(inputs.numbers, inputs.codes, members),
-        *(scales.means, scales.factors, function.term_means, starts, skipped),
-    )
+    known = function.scales.means, function.scales.factors, function.term_means, layout.level_starts
+    odd, any_odd = _oddities(inputs.numbers, inputs.codes, members, *known, skipped)
     if not any_odd:
         return
     if wanted is not None:

@@ -104,7 +104,7 @@ class _Batch:
         means, _, lows, highs = rows.spreads
         is_blank = np.isnan(means)
         means = np.where(is_blank, pooled.means, means)
-        factors = scale_factors(*(np.where(is_blank, means, e) for e in (lows, highs)), intercept)
+        factors = np.where(is_blank, 0, scale_factors(lows, highs, intercept))
         self.scales = GroupScales(centres=means * intercept, factors=factors, means=means)
         self.runs = self.runs_of(rows)
         self.means, self.sds, _, _ = spreads_of(self.runs)

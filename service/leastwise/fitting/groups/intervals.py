@@ -69,9 +69,10 @@ def calibrate(
         usable = is_own & np.isfinite(errors)
         # For a group with few held-out rows: its residuals, corrected as for least squares.
         spent = np.minimum(layout.ungrouped.n_terms + intercept, sizes - 1)
-        spare = np.sqrt(squares / (sizes - spent) * (1 + spent / sizes)), sizes - spent
+        spare_df = (sizes - spent).astype(float)
+        spare_sds = np.sqrt(squares / spare_df * (1 + spent / sizes))
         held_out = HeldOutGroupIntervals.calibrate(
-            errors[usable], owners[usable], is_drawn[usable], *spare
+            errors[usable], owners[usable], is_drawn[usable], spare_sds, spare_df
         )
 
     drawn = replace(pooled.scored, rows=rows)[np.flatnonzero(is_drawn)]
