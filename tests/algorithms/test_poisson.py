@@ -134,6 +134,13 @@ def test_the_exposure_has_a_share_of_the_importance():
     assert shares == pytest.approx(wanted, abs=0.01)
 
 
+def test_no_count_in_no_exposure_is_no_information():
+    data, y = claims(0)
+    data["years"][0] = y[0] = 0
+    model = fit(data, y, **POISSON)
+    assert (model.n_rows, warnings_of(model)) == (len(y) - 1, {"dropped_rows"})
+
+
 def test_steep_and_exact_curves_converge():
     x = np.linspace(0, 30, 200)
     for y in (np.exp(x), np.round(np.exp(x - 10)), np.where(x == 30, 1e9, x.round() % 3)):
@@ -157,7 +164,7 @@ def test_an_exposure_that_never_varied_still_scales_predictions_and_is_explained
     [
         (lambda data, y: y.__setitem__(7, -1), {}, "row 7: -1 is below 0"),
         (lambda data, y: y.fill(0), {}, "Every count"),
-        (lambda data, y: data["years"].__setitem__(3, 0), {}, "row 3.*can't be an exposure"),
+        (lambda data, y: (data["years"].__setitem__(3, 0), y.fill(1)), {}, "row 3.*can't be an exposure"),
         (lambda data, y: data["years"].__setitem__(3, np.nan), {}, "row 3.*can't be an exposure"),
         (lambda data, y: y.fill(1), {"log": ["y"]}, "log link already"),
         (lambda data, y: None, {"features": ["age", "years"]}, "is the `exposure`"),

@@ -9,7 +9,7 @@ from tests.in_process import correlated, findings_of, fit, mixed
 
 CLEAN = [{}, {"algorithm": "lasso"}, {"algorithm": "huber"}, {"degree": 2}]
 CLEAN += [{"algorithm": "svr", "cv": 0}]  # with folds, it is rightly found to overfit 100 rows
-CLEAN += [{"cv_strategy": "time"}, {"algorithm": "lasso", "alpha": 1}]
+CLEAN += [{"cv_strategy": "time"}, {"algorithm": "lasso", "alpha": 0.2}]
 
 
 @pytest.mark.parametrize("options", CLEAN, ids=str)
@@ -43,7 +43,7 @@ FAULTS = {
     "a funnel": ("heteroscedastic", "x1", "hc3", lambda X, e: e * np.exp(X[:, 1] / 2)),
     "a bow tie": ("heteroscedastic", "x2", "weights", lambda X, e: e * (0.3 + abs(X[:, 2]))),
     "runs": ("autocorrelated", None, "newey_west", lambda X, e: e + np.roll(e, 1)),
-    "skew": ("non_normal", None, "log=y", lambda X, e: np.exp(e)),
+    "skew": ("non_normal", None, "huber", lambda X, e: np.exp(e)),
     "a typo": ("outliers", None, "worst: 7", lambda X, e: e + 50 * (np.arange(len(e)) == 7)),
 }
 

@@ -1,14 +1,14 @@
 """What an algorithm must declare, and what it may. Nothing outside its file asks for its name."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
-from leastwise.algorithms.options import SHAPING, GeneralOptions
+from leastwise.algorithms.options import GeneralOptions
 from leastwise.arrays import Floats, Progress
 from leastwise.data.splits import USUAL_FOLDS
 from leastwise.errors import Notice
@@ -18,7 +18,7 @@ from leastwise.fields import Params
 from leastwise.model.functions.linear import Linear
 from leastwise.model.model import Contender, Trial
 from leastwise.model.predictor import Predictor
-from leastwise.stats.advice import Advice, advise
+from leastwise.stats.advice import RIDGE, Suggestion, suggest
 from leastwise.stats.links import IdentityLink, Link, LogLink
 from leastwise.stats.losses import Loss, SquaredLoss
 from leastwise.stats.sandwich import StandardErrors
@@ -115,6 +115,13 @@ class Approach(GeneralOptions):
             idle: bool(self.reference) and not self.has_reference_levels,
         }
 
+    def cannot_take(self, given: Iterable[str]) -> list[str]:
+        """Those of another algorithm's options that must go, for this one to take its place."""
+        kept = set(GeneralOptions.model_fields)
+        if not self.has_reference_levels:
+            kept.remove("reference")
+        return sorted(set(given) - kept)
+
     def own_options(self) -> list[str]:
         others = GeneralOptions.model_fields.keys() | self.idle_options()
         return [name for name in type(self).model_fields if name not in others]
@@ -189,15 +196,13 @@ class Algorithm(Approach):
             return linear_importance(training, predictor.function.weights)
         return shuffled_importance(predictor, sample, training.summary.count)
 
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
-        penalties = [advise(f"algorithm={key}", algorithm=key) for key in ("ridge", "lasso")]
-        return penalties + [advise("a lower `degree`", degree=degree - 1)] * (degree > 1)
+    def advice_on_overfit(self) -> list[Suggestion]:
+        """Like the next, it may hold what was tried or can't apply: `Adviser` leaves that out."""
+        return [RIDGE, suggest("Drop weak terms with the lasso", algorithm="lasso")]
 
-    def advice_on_curves(self) -> list[Advice]:
+    def advice_on_curves(self) -> list[Suggestion]:
         """For the model as a whole. A finding adds what suits its own column."""
-        not_for_gam = type(self).model_fields.keys() - GeneralOptions.model_fields.keys()
-        dropped = sorted(self.model_fields_set & (not_for_gam | set(SHAPING)))
-        return [advise("algorithm=gam", algorithm="gam", **dict.fromkeys(dropped))]
+        return [suggest("Fit a curve to each column", algorithm="gam")]
 
     def advice_on_convergence(self) -> str:
         return "Raise `max_iter` or `tol`"

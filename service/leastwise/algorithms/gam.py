@@ -1,6 +1,7 @@
 """A generalised additive model: a curve for each column, and a surface for pairs that matter."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from leastwise.algorithms.algorithm import Algorithm, Candidate
+from leastwise.algorithms.options import SHAPING
 from leastwise.arrays import Progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
@@ -19,7 +21,7 @@ from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.additive.fit import MOST_TERMS
 from leastwise.solvers.laplace import MOST_LANDMARKS
-from leastwise.stats.advice import Advice, advise
+from leastwise.stats.advice import COMPARE, Suggestion, suggest
 from leastwise.training.additive import REMAINDER_SAMPLES, AdditiveTrainer, sample_rows
 from leastwise.training.folds import Fold, fit_folds
 from leastwise.training.solution import Solution
@@ -88,15 +90,16 @@ class GeneralisedAdditive(Algorithm):
         kernels = min(n_rows, MOST_LANDMARKS) ** 2 * self.remainder
         return 8 * min(n_rows, MOST_TERMS) ** 2 + 4 * kernels + 8 * n_rows * len(layout.order)
 
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
-        if self.remainder:
-            return [advise("remainder=false", remainder=False)]
-        return [advise("pairs=0", pairs=0)] * (self.pairs != 0)
+    def cannot_take(self, given: Iterable[str]) -> list[str]:
+        return sorted({*super().cannot_take(given), *set(given).intersection(SHAPING)})
 
-    def advice_on_curves(self) -> list[Advice]:
+    def advice_on_overfit(self) -> list[Suggestion]:
+        return [COMPARE]
+
+    def advice_on_curves(self) -> list[Suggestion]:
         if self.pairs != "auto":
-            return [advise("pairs=auto", pairs="auto")]
-        return [advise("remainder=true", remainder=True)] * (not self.remainder)
+            return [suggest("Look for pairs of columns that act together", pairs="auto")]
+        return [suggest("Also fit what the curves leave", remainder=True)]
 
     def solve(self, training: Training, progress: Progress) -> Solution:
         learning, finishing = self._stages(progress)

@@ -8,7 +8,7 @@ from leastwise.algorithms.options import NotNegative, Tuned
 from leastwise.arrays import Floats, Mask, Progress
 from leastwise.data.options import option
 from leastwise.fields import Params
-from leastwise.stats.advice import Advice, advise
+from leastwise.stats.advice import COMPARE, Suggestion, suggest
 from leastwise.training.alpha_search import AlphaGrid, PenaltyPath, search_alpha
 from leastwise.training.folds import Fold
 from leastwise.training.solution import linear_solution
@@ -69,11 +69,10 @@ class Penalised(Algorithm):
         fault = "`alpha_rule` chooses alpha, so it can't go with a given `alpha`"
         return super().faults() | {fault: is_idle}
 
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
+    def advice_on_overfit(self) -> list[Suggestion]:
         return [
-            advise("a larger `alpha`"),
-            advise("alpha_rule=1se", alpha_rule="1se", alpha="auto"),
-            advise("fewer `features`"),
+            suggest("Choose the penalty by cross-validation", "leaving out `alpha`", alpha=None),
+            COMPARE,
         ]
 
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:

@@ -14,7 +14,6 @@ from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
 from leastwise.model.functions.rate import log_exposures
 from leastwise.model.predictor import Predictor
-from leastwise.stats.advice import Advice
 from leastwise.stats.links import CountLink
 from leastwise.stats.losses import PoissonLoss
 from leastwise.training.folds import Fold, fit_folds
@@ -63,12 +62,6 @@ class Poisson(Inferential):
             shares *= rates.var()
             shares[layout.order.index(layout.exposure)] = exposures.var()
         return shares / (shares.sum() or 1)
-
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
-        return [own for own in super().advice_on_overfit(degree) if "algorithm" not in own.options]
-
-    def advice_on_curves(self) -> list[Advice]:
-        return [own for own in super().advice_on_curves() if "algorithm" not in own.options]
 
     def solve(self, training: Training, progress: Progress) -> Solution:
         max_iter, tol = self.max_iter or 100, given_or(self.tol, 1e-8)

@@ -4,7 +4,6 @@ from leastwise.algorithms.algorithm import Algorithm
 from leastwise.arrays import Progress
 from leastwise.data.options import option
 from leastwise.solvers.quantile import solve_quantile
-from leastwise.stats.advice import Advice
 from leastwise.stats.losses import PinballLoss
 from leastwise.training.solution import Solution, linear_solution
 from leastwise.training.training import Training
@@ -37,12 +36,6 @@ class Quantile(Algorithm):
         fault = "quantile always has an intercept; leave `fit_intercept` out"
         return super().faults() | {fault: not self.fit_intercept}
 
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
-        return _for_quantiles(super().advice_on_overfit(degree))
-
-    def advice_on_curves(self) -> list[Advice]:
-        return _for_quantiles(super().advice_on_curves())
-
     def advice_on_convergence(self) -> str:
         return "Lower `degree`, or leave out columns that nearly repeat others"
 
@@ -50,8 +43,3 @@ class Quantile(Algorithm):
         X, y, weights, _ = training.independent_arrays()
         fits = solve_quantile(X, y, weights, self.quantile, progress)
         return linear_solution(training, training.widened(fits))
-
-
-def _for_quantiles(advice: list[Advice]) -> list[Advice]:
-    """Another algorithm would predict the mean, which is not what was asked for."""
-    return [one for one in advice if "algorithm" not in one.options]

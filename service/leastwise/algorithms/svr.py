@@ -30,7 +30,7 @@ from leastwise.solvers.linear_svr import LinearSolution, solve_linear_svr
 from leastwise.solvers.summary import Summary, summarise
 from leastwise.solvers.target_scale import standardized
 from leastwise.solvers.wild_targets import clipped, solve_clipped, tame_rows
-from leastwise.stats.advice import Advice, advise
+from leastwise.stats.advice import COMPARE, Suggestion, suggest
 from leastwise.training.climb import Steps, climb
 from leastwise.training.folds import Fold, fit_folds, score_folds
 from leastwise.training.scores import Score
@@ -42,6 +42,8 @@ _PASS_BLOCK_ROWS = 8192
 _SEARCH_ROWS = 3000  # that the settings are tuned on
 # The settings move by factors of 4, this many times at most, down and up from their defaults.
 _STEPS = {"gamma": (-4, 4), "C": (-3, 4), "epsilon": (-1, 2)}
+
+_TUNE = suggest("Tune the kernel", C="auto", gamma="auto")
 
 
 class SupportVectors(Algorithm):
@@ -130,18 +132,11 @@ class SupportVectors(Algorithm):
         cached_kernels = 0 if self.is_linear else min(n_rows**2, CACHE_BYTES // 8)
         return super().working_cells(layout, min(n_rows, self.max_rows or n_rows)) + cached_kernels
 
-    def advice_on_overfit(self, degree: int) -> list[Advice]:
-        if self.is_linear:
-            return super().advice_on_overfit(degree)
-        return [advise("a smaller `C` or `gamma`"), *self.advice_on_curves()]
+    def advice_on_overfit(self) -> list[Suggestion]:
+        return super().advice_on_overfit() if self.is_linear else [_TUNE, COMPARE]
 
-    def advice_on_curves(self) -> list[Advice]:
-        if self.is_linear:
-            return super().advice_on_curves()
-        return [
-            advise("C=auto and gamma=auto", C="auto", gamma="auto"),
-            *super().advice_on_curves(),
-        ]
+    def advice_on_curves(self) -> list[Suggestion]:
+        return [_TUNE] * (not self.is_linear) + super().advice_on_curves()
 
     def advice_on_convergence(self) -> str:
         return super().advice_on_convergence() + ", or lower `C`"

@@ -17,6 +17,7 @@ _SMALLEST_WEIGHT = 1e-200  # a smaller one counts as 0, since its products would
 _DROPPED_FOR = {
     "no_target": "having no target",
     "zero_weight": "a weight of 0",
+    "no_exposure": "a count of 0 in an exposure of 0",
     "gap": "a gap in a feature (missing=drop)",
 }
 
@@ -90,6 +91,9 @@ class Schema:
         codes = np.ascontiguousarray(labels[:, : len(self.categories)])
         target, weights = read_target(table, self.target), read_weights(table, self.weights)
         reasons = {"no_target": np.isnan(target), "zero_weight": weights == 0}
+        if self.exposure is not None:
+            place = [column.name for column in self.numbers].index(self.exposure)
+            reasons["no_exposure"] = (numbers[:, place] == 0) & (target == 0)
         if self.missing != "impute":
             gaps = np.column_stack([np.isnan(numbers), codes == GAP])
             reasons["gap"] = gaps.any(axis=1)
@@ -105,7 +109,6 @@ class Schema:
             dropped[reason] = int(np.count_nonzero(kept & applies))
             kept &= ~applies
         if self.exposure is not None:
-            place = [column.name for column in self.numbers].index(self.exposure)
             faulty = (kept & ~(numbers[:, place] > 0))[:, None]
             refuse_cell(
                 table, [self.numbers[place]], faulty, "can't be an exposure, which is above 0"

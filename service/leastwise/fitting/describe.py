@@ -42,7 +42,7 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
     has_inference = bool(algorithm.standard_errors) and not plan.stats.gaps.any()
     importance = _importance(candidate, solution.predictor, sums.sample)
     strongest = [entry.column for entry in importance]
-    diagnosis = Diagnosis(candidate, solution.predictor, scores, has_inference, strongest)
+    diagnosis = Diagnosis(plan, candidate, solution.predictor, scores, has_inference, strongest)
     inference = None
     cluster = plan.schema.cluster.name if plan.schema.cluster else None
     if has_inference and scores.regression:

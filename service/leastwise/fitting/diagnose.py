@@ -6,10 +6,17 @@ import numpy as np
 
 from leastwise.algorithms.algorithm import Candidate
 from leastwise.arrays import Floats
+from leastwise.fields import Params
+from leastwise.fitting.advise import Adviser
+from leastwise.fitting.groupings import cluster_of
+from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores, rounding_squares
+from leastwise.model.functions.additive import Additive
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.stats import findings
+from leastwise.stats.advice import Suggestion, suggest
+from leastwise.stats.dependence import Grouping
 from leastwise.stats.diagnostics import (
     Diagnostics,
     Finding,
@@ -19,7 +26,7 @@ from leastwise.stats.diagnostics import (
 )
 from leastwise.stats.links import CountLink
 from leastwise.stats.losses import SquaredLoss
-from leastwise.stats.patterns import PatternSearch
+from leastwise.stats.patterns import Pattern, PatternSearch
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
 from leastwise.stats.sample import ReportSample, Scored, sample_size
 from leastwise.stats.weighting import variance_power
@@ -28,6 +35,7 @@ from leastwise.training.training import Training
 _SEARCHED_ROWS, _SEARCHED_COLUMNS = 3000, 30
 _MOST_TERMS = 2000  # for the checks whose cost grows with the cube of the terms
 _FEWEST_ROWS = 8
+_ROWS_A_TERM = 20  # with more, there is little for a penalty to do
 _SWAMPED = 0.8  # outliers with this share of the error tilt the fit, which mimics unequal spread
 
 
@@ -36,19 +44,21 @@ class Diagnosis:
 
     def __init__(
         self,
+        plan: Plan,
         candidate: Candidate,
         predictor: Predictor,
         scores: Scores,
         has_inference: bool,
         strongest: list[str],
     ) -> None:
+        self.plan, self._vet = plan, Adviser(plan.asked, candidate)
         self.algorithm, self.training = candidate.algorithm, candidate.training
         self.sums, self.regression = scores.sums, scores.regression
         self.predictor, self.has_inference, self._strongest = predictor, has_inference, strongest
 
     def diagnostics(self) -> Diagnostics:
         sums, regression, plain = self.sums, self.regression, self._plain
-        found = [self._leakage(), self._overfit()]
+        found = [self._leakage(), self._overfit(), self._underfit()]
         statistics: dict[str, object] = {}
         if plain:
             inflation = variance_inflation(plain.least_squares).tolist()
@@ -86,16 +96,44 @@ class Diagnosis:
             is_linear=algorithm.is_linear,
             is_robust=algorithm.is_robust,
             of_counts=self._of_counts,
-            classical_errors=self.has_inference and algorithm.standard_errors == "classical",
-            may_log_target=not (layout.log_target or self._of_counts)
-            and bool(self.sums.sample.rows.target.min() > 0),
+            classical_errors=self._has_classical_errors and not self._cluster,
+            is_weighted=algorithm.weights is not None,
             folds_in_time=self.training.rows.split.strategy == "time" and self.sums.cv.count > 0,
-            target=layout.target.name,
-            on_overfit=algorithm.advice_on_overfit(layout.degree),
+            on_overfit=algorithm.advice_on_overfit(),
             on_curves=algorithm.advice_on_curves(),
+            logging=lambda: self._logging,
+            needs_penalty=algorithm.is_penalised and not (algorithm.is_linear and self._has_few_terms),
+            vet=self._vet,
             may_smooth=[c.name for c in columns if not (c.name in curved or algorithm.keeps_signs)],
             may_add_calendar=[name for name in dates if name not in recurring],
         )
+
+    @property
+    def _has_classical_errors(self) -> bool:
+        return self.has_inference and self.algorithm.standard_errors == "classical"
+
+    @cached_property
+    def _logging(self) -> list[Suggestion]:
+        layout, drawn = self.predictor.blueprint.layout, self._fitted_rows.drawn(_SEARCHED_ROWS)
+        has_own_scale = (
+            layout.log_target or self._of_counts or isinstance(self.predictor.function, Additive)
+        )
+        if (
+            has_own_scale
+            or layout.target.type != "number"
+            or self.sums.sample.rows.target.min() <= 0
+        ):
+            return []
+        name, rows = layout.target.name, drawn.rows
+        terms = drawn.fitted[:, None]
+        if self.algorithm.is_linear and not layout.absorbed and layout.width <= min(500, len(rows) / 3):
+            terms = self.predictor.expand(rows.numbers, rows.codes).design
+        helps = findings.logging_helps(rows.target, terms, rows.weights)
+        return [suggest(f"Take the logarithm of {name}", log=[name])] * helps
+
+    @property
+    def _has_few_terms(self) -> bool:
+        return self.predictor.blueprint.layout.n_terms < self.sums.train.count / _ROWS_A_TERM
 
     @property
     def _of_counts(self) -> bool:
@@ -169,7 +207,8 @@ class Diagnosis:
     def _outlying(self) -> tuple[Scored, float]:
         """The outliers, and the share of the squared error that would go with them."""
         sse, count = self.sums.sse, self.sums.train.count
-        rows = findings.outlying_rows(self._fitted_rows, sse, self._df, count, self._setting)
+        is_normal = self.algorithm.is_linear and not self._of_counts
+        rows = findings.outlying_rows(self._fitted_rows, sse, self._df, count, is_normal)
         return rows, min(float(rows.surprise @ rows.surprise) / sse, 1)
 
     @property
@@ -188,37 +227,97 @@ class Diagnosis:
         return variance_power(self._fitted_rows.drawn(sample_size(len(self._strongest))))
 
     @cached_property
-    def heteroscedastic(self) -> Finding | None:
-        """The intervals depend on this, so it is asked even when diagnostics are off."""
-        if self.variance_power != 1 and self._setting.classical_errors:
-            return findings.weights_are_no_precisions(self._setting)
+    def spread(self) -> Pattern | None:
+        """What the errors' size follows. Intervals ask this even when diagnostics are off."""
         if self._search is None or self._outlying[1] > _SWAMPED or self._is_tilted:
             return None
-        (search, residuals), count = self._search, self.sums.train.count
-        # A kernel's errors grow towards both edges whatever the noise does, so only a trend counts.
-        pattern = search.spread(residuals, degree=2 if self.algorithm.is_linear else 1)
-        if self._of_counts:  # small counts are skewed, so only their squares are of one size
-            pattern = None
-        n_terms = count - self._df - 1
-        return findings.heteroscedastic(pattern, self._breusch_pagan, n_terms, count, self._setting)
+        (search, residuals), count, pattern = self._search, self.sums.train.count, None
+        if not self._of_counts:  # small counts are skewed, so only their squares are of one size
+            # A kernel's errors grow towards both edges whatever the noise, so only a trend counts.
+            pattern = search.spread(residuals, degree=2 if self.algorithm.is_linear else 1)
+        return pattern or findings.uneven_spread(self._breusch_pagan, count - self._df - 1, count)
+
+    @cached_property
+    def _curve(self) -> Pattern | None:
+        degree = self.predictor.blueprint.layout.degree
+        return self._search[0].curve(self._search[1], degree) if self._search else None
+
+    @cached_property
+    def _is_serial(self) -> bool:
+        shape, layout = self.sums.shape, self.predictor.blueprint.layout
+        return bool(shape and self._search and findings.is_serial(shape, layout.n_terms))
+
+    @cached_property
+    def _cluster(self) -> str | None:
+        """A column within whose values residuals go together, other than a given `cluster`."""
+        shape, layout = self.sums.shape, self.predictor.blueprint.layout
+        in_series = bool(shape and self._is_serial and shape.serial_correlation > 0)
+        if self.plan.schema.cluster or not (in_series or (self.has_inference and self._search)):
+            return None
+        drawn = self._fitted_rows.drawn(sample_size(len(layout.order)))
+        return cluster_of(self.plan, layout, drawn, self._strongest, in_series, self._curve)
+
+    def _autocorrelated(self, shape: ResidualShape) -> Finding | None:
+        """Unless clusters explain it. Along dates, it may be a season that is missing even so."""
+        given = Grouping("", self._fitted_rows.rows.cluster, is_fitted=False)
+        is_explained = self._cluster or (self.plan.schema.cluster and given.comes_in_runs)
+        if not self._is_serial or (is_explained and not self._setting.may_add_calendar):
+            return None
+        return findings.autocorrelated(shape, self._setting)
+
+    def _clustered(self) -> Finding | None:
+        schema, asked, setting = self.plan.schema, self.plan.asked, self._setting
+        if (column := self._cluster) is None:
+            return None
+        features = [own.name for own in schema.features if own.name != schema.exposure]
+        if not self.has_inference:
+            is_moot = column in features or schema.group or not self.sums.cv.count
+            return None if is_moot else findings.unseen_clusters(column, setting)
+        more: Params = {"covariance": None} if "covariance" in asked.model_fields_set else {}
+        if column in features and not asked.features:
+            more["features"] = features
+        return findings.clustered(column, more, setting)
 
     def _residual_findings(self, shape: ResidualShape) -> list[Finding | None]:
         if self._search is None:
             return []
-        (search, residuals), setting = self._search, self._setting
+        setting = self._setting
         return [
-            findings.nonlinear(search.curve(residuals, setting.degree), setting),
+            findings.nonlinear(self._curve, setting),
             findings.outliers(*self._outlying, setting),
-            self.heteroscedastic,
-            findings.autocorrelated(shape, self.predictor.blueprint.layout.n_terms, setting),
+            findings.heteroscedastic(self.spread, self.variance_power, setting),
+            self._clustered(),
+            self._autocorrelated(shape),
             None if setting.is_robust or setting.of_counts else findings.non_normal(shape, setting),
         ]
 
     def _overfit(self) -> Finding | None:
-        held_out = self.sums.cv if self.sums.cv.count else self.sums.test
-        if not held_out.count or self._is_tilted:
+        held_out, train = self.sums.cv if self.sums.cv.count else self.sums.test, self.sums.train
+        if not held_out.count or (self._has_few_terms and self._is_tilted):
             return None
-        return findings.overfit(self.sums.train, held_out, self._setting)
+        return findings.overfit(train, held_out, self._setting)
+
+    def _underfit(self) -> Finding | None:
+        """A penalty, a rotation or an early stop has cost much of what least squares would find."""
+        algorithm, asked, plain = self.algorithm, self.plan.asked, self._plain
+        is_free = algorithm.is_least_squares and algorithm.standard_errors
+        if not plain or is_free or algorithm.keeps_signs or algorithm.loss != SquaredLoss():
+            return None
+        # A robust fit is meant to leave more squared error where there are outliers.
+        if algorithm.is_robust and (
+            not algorithm.is_penalised or (self._search and self._outlying[1] > 0.02)
+        ):
+            return None
+        count, total = plain.problem.count, plain.problem.squares[-1]
+        spare = count - plain.least_squares.rank - plain.problem.n_intercepts
+        if spare < 20 or not total:
+            return None
+        on_new_rows = plain.least_squares.sse * (count / spare) ** 2  # generalised cross-validation
+        given = asked.model_fields_set - {"kernel", "method"}
+        limits = sorted(given & {*asked.own_options(), "pca", "standardize"})
+        return findings.underfit(
+            1 - self.sums.sse / total, 1 - on_new_rows / total, limits, self._setting
+        )
 
     def _leakage(self) -> Finding | None:
         """A few of many columns reproduce the target exactly."""
@@ -235,7 +334,7 @@ class Diagnosis:
             if np.ptp(own) * np.sqrt(plain.problem.weight / total) > 1e-4:
                 columns.append(block.category.column.name)
         few = 0 < len(columns) <= min(3, len(layout.order) / 2) and len(layout.order) >= 3
-        return findings.leakage(columns, layout.target.name) if few else None
+        return findings.leakage(columns, layout.target.name, self._setting) if few else None
 
     def _collinear(self) -> Finding | None:
         """Among the numeric columns themselves: a column's powers are bound to resemble it."""
@@ -248,4 +347,6 @@ class Diagnosis:
             solved = solve_least_squares(plain.summary.select(np.append(places, layout.width)))
         numeric = places < len(layout.numbers)
         names = [layout.numbers[place].name for place in places[numeric]]
-        return findings.collinear(names, variance_inflation(solved)[numeric])
+        inflation = variance_inflation(solved)
+        gains = solved.slopes**2 * solved.summary.squares[:-1] / inflation / solved.sse
+        return findings.collinear(names, inflation[numeric], gains[numeric], self._setting)

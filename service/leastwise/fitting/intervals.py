@@ -26,7 +26,7 @@ def calibrate(plan: Plan, scores: Scores, diagnosis: Diagnosis) -> Intervals:
     layout, exact = diagnosis.predictor.blueprint.layout, None
     link = diagnosis.predictor.link
     if diagnosis.has_inference and scores.regression:
-        is_even = diagnosis.variance_power == 1 and not diagnosis.heteroscedastic
+        is_even = diagnosis.variance_power == 1 and not diagnosis.spread
         exact = _exact(scores.regression, is_even, isinstance(link, CountLink))
     drawn = scores.sums.sample.drawn(sample_size(len(layout.order)))
     power = diagnosis.variance_power

@@ -16,6 +16,7 @@ from leastwise.fitting.knots import Knots
 from leastwise.fitting.levels import LevelChoice, can_absorb
 from leastwise.fitting.scan import Scanned
 from leastwise.solvers.summary import block_rows
+from leastwise.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Plan:
     levels: LevelChoice
     knots: Knots
     notices: list[Notice]
+    asked: Approach
+    table: Table | None
 
     def layout(self, approach: Approach) -> Layout:
         schema, degree = self.schema, approach.degree if isinstance(approach.degree, int) else 1
@@ -66,4 +69,14 @@ def make_plan(scanned: Scanned, approach: Approach, progress: Progress, n_models
     levels = LevelChoice.make(schema, labels, stats.level_counts, approach)
     knots = Knots.place(schema, Subset(dataset, split, split.parts))
     notices = [*scanned.notices, *knots.notices(schema)]
-    return Plan(schema, split, dataset.prepared(levels.recode), stats, levels, knots, notices)
+    return Plan(
+        schema,
+        split,
+        dataset.prepared(levels.recode),
+        stats,
+        levels,
+        knots,
+        notices,
+        approach,
+        scanned.table,
+    )

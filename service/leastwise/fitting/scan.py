@@ -20,13 +20,14 @@ class Scanned:
     schema: Schema
     dataset: Dataset
     notices: list[Notice]
+    table: Table | None = None  # if one was uploaded
 
 
 def scan_table(table: Table, options: Approach) -> Scanned:
     schema, notices = _choose_columns(table, options)
     rows, counts = count_rows(table, schema)
     notices = [*table.notices, *notices, *dropped_rows(counts.dropped)]
-    return Scanned(schema, InMemory(counts, rows), notices)
+    return Scanned(schema, InMemory(counts, rows), notices, table)
 
 
 def scan_source(

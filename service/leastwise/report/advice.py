@@ -10,6 +10,8 @@ from leastwise.stats.diagnostics import Finding
 _TITLES = {
     "leakage": "The answer is in the table",
     "overfit": "It has learned noise",
+    "underfit": "It is held back",
+    "clustered": "Rows of one group err alike",
     "nonlinear": "It misses a pattern",
     "heteroscedastic": "Some rows are harder to predict",
     "autocorrelated": "Neighbouring rows err alike",

@@ -15,9 +15,11 @@ from leastwise.stats.sample import Scored
 FindingCode = Literal[
     "leakage",
     "overfit",
+    "underfit",
     "nonlinear",
     "outliers",
     "heteroscedastic",
+    "clustered",
     "autocorrelated",
     "collinear",
     "non_normal",

@@ -3,6 +3,7 @@
 Each needs an effect that is large as well as sure, so that a million clean rows raise no alarm.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,53 +11,61 @@ from scipy import special
 
 from leastwise.arrays import Floats
 from leastwise.errors import counted, quote, quote_all
-from leastwise.stats.advice import Advice, advise
+from leastwise.fields import Params
+from leastwise.stats.advice import RIDGE, Advice, Suggestion, suggest
 from leastwise.stats.diagnostics import Finding, FindingCode
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.patterns import Pattern
 from leastwise.stats.residuals import HypothesisTest, ResidualShape
 from leastwise.stats.sample import EXTREMES, Scored
 
-_HUBER = advise("algorithm=huber", algorithm="huber")
+_HC3 = suggest(
+    "Allow for uneven noise in the standard errors",
+    "covariance=hc3 for standard errors that allow for it",
+    covariance="hc3",
+)
 
 
 @dataclass(frozen=True)
 class Setting:
-    """What has been tried already, so that advice does not repeat it."""
+    """What decides which advice could help."""
 
     degree: int
     is_linear: bool
     is_robust: bool
     of_counts: bool
-    classical_errors: bool  # the reply has standard errors that assume equal, independent noise
-    may_log_target: bool
+    # The reply has standard errors that assume equal, independent noise, and no cluster was found.
+    classical_errors: bool
+    is_weighted: bool
     folds_in_time: bool
-    target: str
-    on_overfit: list[Advice]
-    on_curves: list[Advice]
+    on_overfit: list[Suggestion]
+    on_curves: list[Suggestion]
+    logging: Callable[[], list[Suggestion]]  # the target's logarithm, if it would fit better
+    needs_penalty: bool  # which Huber's fit does not have
     may_smooth: list[str]  # the columns that could still be named in `smooth`
     may_add_calendar: list[str]
+    vet: Callable[[list[Suggestion]], list[Suggestion]]  # keeps those that are new and can apply
 
     @property
-    def logging(self) -> list[Advice]:
-        return [advise(f"log={self.target[:60]}", log=[self.target])] * self.may_log_target
+    def on_far_rows(self) -> list[Suggestion]:
+        return [suggest("Give far rows less say", algorithm="huber")] * (not self.needs_penalty)
+
+    def finding(
+        self, code: FindingCode, what: str, suggestions: list[Suggestion], column: str | None = None
+    ) -> Finding:
+        kept = self.vet(suggestions)
+        message = what + f" Try {', or '.join(one.phrase for one in kept)}." * bool(kept)
+        advice = [Advice(text=one.text, options=one.options) for one in kept]
+        return Finding(code=code, column=column, message=message, advice=advice)
 
 
-def _finding(
-    code: FindingCode, what: str, advice: list[Advice], column: str | None = None
-) -> Finding:
-    suggestion = f" Try {', or '.join(one.text for one in advice)}." if advice else ""
-    return Finding(code=code, column=column, message=what + suggestion, advice=advice)
-
-
-def leakage(columns: list[str], target: str) -> Finding:
+def leakage(columns: list[str], target: str, setting: Setting) -> Finding:
     what = (
         f"{quote(target)} can be computed exactly from {quote_all(columns)}, so the other columns "
         "play no part. That is a leak if it would not be known when you predict."
     )
-    return _finding(
-        "leakage", what, [advise("listing it in `exclude`", exclude=columns)], columns[0]
-    )
+    advice = suggest(f"Leave out {', '.join(columns)}", "listing it in `exclude`", exclude=columns)
+    return setting.finding("leakage", what, [advice], columns[0])
 
 
 def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding | None:
@@ -71,7 +80,26 @@ def overfit(train: ErrorSums, held_out: ErrorSums, setting: Setting) -> Finding 
     )
     # Along a date, a trend or a season that the model lacks is the likelier cause.
     on_dates = setting.on_curves if setting.folds_in_time and setting.may_add_calendar else []
-    return _finding("overfit", what, on_dates + setting.on_overfit)
+    lower = [suggest("Choose the degree by cross-validation", degree="auto")] * (setting.degree > 1)
+    return setting.finding("overfit", what, on_dates + lower + setting.on_overfit)
+
+
+def underfit(r2: float, within_reach: float, limits: list[str], setting: Setting) -> Finding | None:
+    """`within_reach` is the R² to expect of least squares on new rows. `limits` are the given
+    options that may hold the model back."""
+    if within_reach - max(r2, 0) <= 0.1:
+        return None
+    what = (
+        f"The model explains {max(r2, 0):.0%} of the variation in its own rows, where plain least "
+        f"squares would explain about {within_reach:.0%} in new ones."
+    )
+    phrase = f"leaving out {' and '.join(f'`{name}`' for name in limits)}"
+    defaults = Suggestion("Use the default settings", phrase, dict.fromkeys(limits))
+    plain = suggest(
+        "Use plain least squares", algorithm="ols", **{"pca": None} if "pca" in limits else {}
+    )
+    advice = [defaults] * bool(limits) + [plain._replace(phrase="algorithm=ols")]
+    return setting.finding("underfit", what, advice)
 
 
 def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
@@ -79,56 +107,97 @@ def nonlinear(pattern: Pattern | None, setting: Setting) -> Finding | None:
         return None
     what = f"The residuals bend along {_along(pattern)}"
     straight = [name for name in pattern.columns if name in setting.may_smooth]
-    advice = [*setting.on_curves, *(advise(f"smooth={name}", smooth=[name]) for name in straight)]
+    advice = [*setting.on_curves, *(suggest(f"Let {n} bend", smooth=[n]) for n in straight)]
     if len(pattern.columns) == 2:
         first, second = pattern.columns
         what = f"The effect of {quote(first)} depends on {quote(second)}"
-        if setting.is_linear:
-            text = f"interactions={first[:60]}:{second[:60]}"
-            advice = [advise(text, interactions=[f"{first}:{second}"]), *setting.on_curves]
+        pair = suggest(f"Let {first} and {second} act together", interactions=[f"{first}:{second}"])
+        advice = [pair] * setting.is_linear + setting.on_curves
     what += f", which accounts for {pattern.share:.0%} of the squared error."
-    return _finding("nonlinear", what, advice, next(iter(pattern.columns), None))
+    advice += setting.logging()
+    return setting.finding("nonlinear", what, advice, next(iter(pattern.columns), None))
 
 
-def heteroscedastic(
-    pattern: Pattern | None, test: HypothesisTest | None, df: int, count: int, setting: Setting
-) -> Finding | None:
-    """`test` is Breusch-Pagan's, on `df` degrees of freedom. It sees all the columns at once.
+def uneven_spread(test: HypothesisTest | None, df: int, count: int) -> Pattern | None:
+    """From Breusch and Pagan's test, on `df` degrees of freedom. It sees all the columns at once.
 
     With many terms for the rows, uneven leverage alone would set it off.
     """
-    if pattern is None and test and test.statistic and test.p_value is not None and df < count / 20:
-        share = (test.statistic - df) / count
-        pattern = Pattern((), share) if test.p_value < 1e-4 and share > 0.02 else None
+    if not (test and test.statistic and test.p_value is not None and df < count / 20):
+        return None
+    share = (test.statistic - df) / count
+    return Pattern((), share) if test.p_value < 1e-4 and share > 0.02 else None
+
+
+def heteroscedastic(pattern: Pattern | None, power: float, setting: Setting) -> Finding | None:
+    """`power` is that of the weights which the noise's variance falls with."""
+    if power != 1 and setting.classical_errors:
+        what = "The errors' variance does not go as 1 / weight, which the standard errors assume."
+        return setting.finding("heteroscedastic", what, [_HC3])
     if pattern is None:
         return None
-    robust_errors = advise("covariance=hc3 for honest standard errors", covariance="hc3")
-    advice = [robust_errors] * setting.classical_errors + setting.logging
-    advice.append(advise("`weights` that are small where the errors are large"))
+    weights = suggest(
+        "Give noisy rows less weight", "`weights` that are small where errors are large"
+    )
+    advice = (
+        [_HC3] * setting.classical_errors
+        + setting.logging()
+        + [weights] * (not setting.is_weighted)
+    )
     what = f"The size of the errors changes with {_along(pattern)}."
-    return _finding("heteroscedastic", what, advice, next(iter(pattern.columns), None))
+    return setting.finding("heteroscedastic", what, advice, next(iter(pattern.columns), None))
 
 
-def weights_are_no_precisions(setting: Setting) -> Finding:
-    what = "The errors' variance does not go as 1 / weight, which the standard errors assume."
-    return _finding("heteroscedastic", what, [advise("covariance=hc3", covariance="hc3")])
-
-
-def autocorrelated(shape: ResidualShape, n_terms: int, setting: Setting) -> Finding | None:
+def is_serial(shape: ResidualShape, n_terms: int) -> bool:
     correlation, bound = shape.serial_correlation, max(0.2, 3.2 / np.sqrt(shape.count))
     # A level's residuals sum to zero, so in a table sorted by level they tend to alternate.
-    if not (correlation > bound or correlation < -bound - n_terms / shape.count):
-        return None
-    in_time = advise("cv_strategy=time, if they are in time order", cv_strategy="time")
-    errors = advise("covariance=newey_west for honest standard errors", covariance="newey_west")
+    return bool(correlation > bound or correlation < -bound - n_terms / shape.count)
+
+
+def autocorrelated(shape: ResidualShape, setting: Setting) -> Finding:
     what = (
-        f"Each residual is correlated with the one before it ({correlation:.2f}), so the rows are "
-        "not independent."
+        f"Each residual is correlated with the one before it ({shape.serial_correlation:.2f}), so "
+        "the rows are not independent."
+    )
+    in_time = suggest(
+        "Test on later rows only", "cv_strategy=time if they are in time order", cv_strategy="time"
+    )
+    errors = suggest(
+        "Allow for neighbouring rows in the standard errors",
+        "covariance=newey_west for standard errors that allow for it in one series",
+        covariance="newey_west",
     )
     advice = [in_time] * (not setting.folds_in_time)
-    if dates := setting.may_add_calendar:
-        advice += [*setting.on_curves, advise(f"calendar={dates[0]}", calendar=dates[:1])]
-    return _finding("autocorrelated", what, advice + [errors] * setting.classical_errors)
+    for date in setting.may_add_calendar[:1]:
+        advice += [
+            *setting.on_curves,
+            suggest(f"Add the weekday and season of {date}", calendar=[date]),
+        ]
+    return setting.finding("autocorrelated", what, advice + [errors] * setting.classical_errors)
+
+
+def clustered(column: str, more: Params, setting: Setting) -> Finding:
+    """`more` are the options that keep the model itself as it is."""
+    what = (
+        f"Residuals go together within each {quote(column)}, so the rows are not independent, and "
+        "the standard errors may be far too small."
+    )
+    phrase = f"cluster={column}" + ", and name it in `features` to keep it there" * (
+        "features" in more
+    )
+    advice = Suggestion(
+        f"Cluster the standard errors by {column}", phrase, {"cluster": column, **more}
+    )
+    return setting.finding("clustered", what, [advice], column)
+
+
+def unseen_clusters(column: str, setting: Setting) -> Finding:
+    what = (
+        f"Residuals go together within each {quote(column)}, so the held-out error may be too low "
+        "for a new one."
+    )
+    advice = suggest(f"Test on whole groups of {column}", cv_strategy="group", group=column)
+    return setting.finding("clustered", what, [advice], column)
 
 
 def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
@@ -141,10 +210,23 @@ def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
         f"The residuals {how}, so a few rows weigh heavily on the fit, and intervals that assume "
         "normal errors are approximate."
     )
-    return _finding("non_normal", what, [*(setting.logging if skew >= 0.8 else []), _HUBER])
+    return setting.finding("non_normal", what, setting.logging() + setting.on_far_rows)
 
 
-def outlying_rows(training: Scored, sse: float, df: int, count: int, setting: Setting) -> Scored:
+def logging_helps(targets: Floats, terms: Floats, weights: Floats) -> bool:
+    """Whether least squares on these `terms` fits the logarithm of the (positive) targets better:
+    with a far higher likelihood, and with smaller errors in the targets' own units."""
+    shares, responses = weights / weights.sum(), np.column_stack([targets / targets.max(), np.log(targets)])
+    terms = (terms - shares @ terms) / np.maximum(terms.std(axis=0), 1e-9 * np.abs(terms).max(axis=0) + 1e-300)
+    weighted = terms.T * shares
+    slopes = np.linalg.solve(weighted @ terms + 1e-6 * np.eye(len(weighted)), weighted @ responses)
+    fitted = shares @ responses + terms @ slopes
+    plain, logged = np.sqrt(shares @ (responses - fitted) ** 2) * [targets.max(), 1]
+    misses = shares @ np.abs([targets - fitted[:, 0] * targets.max(), targets - np.exp(fitted[:, 1])]).T
+    return bool(np.log(logged / plain) + responses[:, 1].mean() < -0.03 and misses[1] < misses[0])
+
+
+def outlying_rows(training: Scored, sse: float, df: int, count: int, is_normal: bool) -> Scored:
     """By studentised residual, with Bonferroni's correction for `count` rows.
 
     Each row is judged with the worse ones set aside, so that they can't mask it (Rosner, 1983).
@@ -155,7 +237,7 @@ def outlying_rows(training: Scored, sse: float, df: int, count: int, setting: Se
     others = sse - (np.cumsum(own) - own) - squares
     studentised = np.sqrt(squares * left / np.maximum(others, sse * 1e-12))
     # A kernel's own errors grow towards the edges, and small counts have a long tail.
-    studentised /= 1 if setting.is_linear and not setting.of_counts else 3
+    studentised /= 1 if is_normal else 3
     beyond = np.flatnonzero(studentised > -special.stdtrit(left, 0.0005 / count))
     return training[order[: beyond.max(initial=-1) + 1]]
 
@@ -168,26 +250,29 @@ def outliers(flagged: Scored, share: float, setting: Setting) -> Finding | None:
     number = (
         f"At least {EXTREMES} rows" if len(flagged) >= EXTREMES else counted(len(flagged), "row")
     )
-    cause, advice = "Check the data there.", [_HUBER]
+    cause, advice = "Check the data there.", setting.on_far_rows
     if np.isnan(flagged.rows.numbers[:5]).any(axis=1).mean() > 0.5:
         cause = "Most have a gap that was filled with the mean."
-        advice = [advise("missing=drop", missing="drop")]
+        advice = [suggest("Drop the rows with a gap", missing="drop")]
     elif tilts_the_fit(flagged):
         cause, advice = "Check the features there: values so extreme pull the fit towards them.", []
     elif setting.is_robust or setting.of_counts:
-        advice = [advise("`weights` of 0 to leave them out")]
+        advice = [suggest("Leave those rows out", "`weights` of 0 to leave them out")]
     what = (
         f"{number} far from the fit (the worst: {rows}) account{'s' * (len(flagged) == 1)} "
         f"for {share:.0%} of the squared error. {cause}"
     )
-    return _finding("outliers", what, advice)
+    return setting.finding("outliers", what, advice)
 
 
 def tilts_the_fit(outlying: Scored) -> bool:
     return bool((outlying.leverage > 0.75).any())
 
 
-def collinear(names: list[str], inflation: Floats) -> Finding | None:
+def collinear(
+    names: list[str], inflation: Floats, gains: Floats, setting: Setting
+) -> Finding | None:
+    """`gains` are the shares by which the squared error would grow without each column."""
     order = [i for i in np.argsort(-inflation) if inflation[i] > 10]
     if not order:
         return None
@@ -195,11 +280,10 @@ def collinear(names: list[str], inflation: Floats) -> Finding | None:
         f"Other columns nearly determine {quote_all([names[i] for i in order], 5)} (variance "
         f"inflation up to {inflation[order[0]]:,.0f}), so their coefficients are unstable."
     )
-    advice = [
-        advise("listing one in `exclude`", exclude=[names[order[0]]]),
-        advise("algorithm=ridge", algorithm="ridge"),
-    ]
-    return _finding("collinear", what, advice, names[order[0]])
+    idlest = min(order, key=gains.__getitem__)
+    is_spare = len(order) > 1 and gains[idlest] < 0.02
+    leaving = suggest(f"Leave out {names[idlest]}", f"listing {quote(names[idlest])} in `exclude`", exclude=[names[idlest]])
+    return setting.finding("collinear", what, [leaving] * int(is_spare) + [RIDGE], names[order[0]])
 
 
 def _rmse(errors: ErrorSums) -> str:
