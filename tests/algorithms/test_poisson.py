@@ -164,7 +164,11 @@ def test_an_exposure_that_never_varied_still_scales_predictions_and_is_explained
     [
         (lambda data, y: y.__setitem__(7, -1), {}, "row 7: -1 is below 0"),
         (lambda data, y: y.fill(0), {}, "Every count"),
-        (lambda data, y: (data["years"].__setitem__(3, 0), y.fill(1)), {}, "row 3.*can't be an exposure"),
+        (
+            lambda data, y: (data["years"].__setitem__(3, 0), y.fill(1)),
+            {},
+            "row 3.*can't be an exposure",
+        ),
         (lambda data, y: data["years"].__setitem__(3, np.nan), {}, "row 3.*can't be an exposure"),
         (lambda data, y: y.fill(1), {"log": ["y"]}, "log link already"),
         (lambda data, y: None, {"features": ["age", "years"]}, "is the `exposure`"),

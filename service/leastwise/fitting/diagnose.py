@@ -102,7 +102,8 @@ class Diagnosis:
             on_overfit=algorithm.advice_on_overfit(),
             on_curves=algorithm.advice_on_curves(),
             logging=lambda: self._logging,
-            needs_penalty=algorithm.is_penalised and not (algorithm.is_linear and self._has_few_terms),
+            needs_penalty=algorithm.is_penalised
+            and not (algorithm.is_linear and self._has_few_terms),
             vet=self._vet,
             may_smooth=[c.name for c in columns if not (c.name in curved or algorithm.keeps_signs)],
             may_add_calendar=[name for name in dates if name not in recurring],
@@ -126,7 +127,11 @@ class Diagnosis:
             return []
         name, rows = layout.target.name, drawn.rows
         terms = drawn.fitted[:, None]
-        if self.algorithm.is_linear and not layout.absorbed and layout.width <= min(500, len(rows) / 3):
+        if (
+            self.algorithm.is_linear
+            and not layout.absorbed
+            and layout.width <= min(500, len(rows) / 3)
+        ):
             terms = self.predictor.expand(rows.numbers, rows.codes).design
         helps = findings.logging_helps(rows.target, terms, rows.weights)
         return [suggest(f"Take the logarithm of {name}", log=[name])] * helps

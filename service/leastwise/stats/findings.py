@@ -216,13 +216,20 @@ def non_normal(shape: ResidualShape, setting: Setting) -> Finding | None:
 def logging_helps(targets: Floats, terms: Floats, weights: Floats) -> bool:
     """Whether least squares on these `terms` fits the logarithm of the (positive) targets better:
     with a far higher likelihood, and with smaller errors in the targets' own units."""
-    shares, responses = weights / weights.sum(), np.column_stack([targets / targets.max(), np.log(targets)])
-    terms = (terms - shares @ terms) / np.maximum(terms.std(axis=0), 1e-9 * np.abs(terms).max(axis=0) + 1e-300)
+    shares, responses = (
+        weights / weights.sum(),
+        np.column_stack([targets / targets.max(), np.log(targets)]),
+    )
+    terms = (terms - shares @ terms) / np.maximum(
+        terms.std(axis=0), 1e-9 * np.abs(terms).max(axis=0) + 1e-300
+    )
     weighted = terms.T * shares
     slopes = np.linalg.solve(weighted @ terms + 1e-6 * np.eye(len(weighted)), weighted @ responses)
     fitted = shares @ responses + terms @ slopes
     plain, logged = np.sqrt(shares @ (responses - fitted) ** 2) * [targets.max(), 1]
-    misses = shares @ np.abs([targets - fitted[:, 0] * targets.max(), targets - np.exp(fitted[:, 1])]).T
+    misses = (
+        shares @ np.abs([targets - fitted[:, 0] * targets.max(), targets - np.exp(fitted[:, 1])]).T
+    )
     return bool(np.log(logged / plain) + responses[:, 1].mean() < -0.03 and misses[1] < misses[0])
 
 
@@ -282,7 +289,11 @@ def collinear(
     )
     idlest = min(order, key=gains.__getitem__)
     is_spare = len(order) > 1 and gains[idlest] < 0.02
-    leaving = suggest(f"Leave out {names[idlest]}", f"listing {quote(names[idlest])} in `exclude`", exclude=[names[idlest]])
+    leaving = suggest(
+        f"Leave out {names[idlest]}",
+        f"listing {quote(names[idlest])} in `exclude`",
+        exclude=[names[idlest]],
+    )
     return setting.finding("collinear", what, [leaving] * int(is_spare) + [RIDGE], names[order[0]])
 
 
