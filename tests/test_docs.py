@@ -27,7 +27,7 @@ def run_page(page, url, folder):
     )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/inference.md"])
 def test_a_page_prints_what_it_shows(page, api, tmp_path):
     printed, shown = run_page(page, api.url, tmp_path), "".join(blocks(page, "text"))
     assert NUMBER.sub("#", printed) == NUMBER.sub("#", shown)

@@ -171,7 +171,7 @@ def test_advice_is_applied_with_a_click_also_after_a_reload(page, api, tmp_path)
     columns, options = CASES["prices"]
     rows = [[area, "-", price] for area, price in zip(*columns.values(), strict=True)]
     path = write_csv(tmp_path / "prices.csv", ["面积", "note", options["target"]], rows)
-    advice = f"Take the logarithm of: {options['target']}"
+    advice = f"Take the logarithm of {options['target']}"
 
     def request_after(action):
         before = page.evaluate("location.hash")
@@ -198,7 +198,7 @@ def test_advice_for_gam_takes_out_the_options_that_it_refuses(page, api, tmp_pat
     page.goto(api.url)
     open_file(page, path)
     first = fit(page, "bend", "ols", {"Smooth": "b"})
-    press(page, "Algorithm: Curves and pairs; Smooth: default")
+    press(page, "Fit a curve to each column")
     until(lambda: first not in page.evaluate("location.hash"))
     request = expect(api.http.get(f"/models/{opened_model(page, 'bend')}"))["request"]
     assert request["algorithm"] == "gam"

@@ -39,9 +39,10 @@ class Grouping:
         pairs = np.flatnonzero(np.diff(positions) == 1)
         agree = residuals[pairs] * residuals[pairs + 1] > 0
         at_border = self.codes[pairs] != self.codes[pairs + 1]
-        if min(at_border.sum(), (~at_border).sum()) < FEWEST_CLUSTERS - 1:
+        if at_border.all() or not at_border.any():
             return True
-        return bool(agree[at_border].mean() - 0.5 < 0.7 * (agree[~at_border].mean() - 0.5))
+        across, within = (2 * agree[own].mean() - 1 for own in (at_border, ~at_border))
+        return bool(across < max(0.7 * within, 2.8 / np.sqrt(at_border.sum())))
 
     def correlation(self, residuals: Floats, orders: Iterable[Floats], drawn: float) -> float:
         """Of each residual with the next of its cluster, in the order where that is highest; or 0

@@ -8,7 +8,7 @@ import { addressOf, titleOf } from "./format.js";
 import { reporting } from "./messages.js";
 import { offerPrediction } from "./predict.js";
 import { showReport } from "./report.js";
-import { FIT_OPTIONS, isUsedBy, settingOf } from "./spec.js";
+import { FIT_OPTIONS } from "./spec.js";
 
 const section = $("#model section");
 const newTurn = turns();
@@ -49,10 +49,9 @@ const requestOf = (model) => ({ algorithm: model.algorithm, ...model.request });
 
 function offerAdvice(model) {
   const findings = (model.request && model.diagnostics?.findings) || [];
-  const distinct = new Map(
-    findings.flatMap(({ advice }) => advice).map(({ options }) => [wordsFor(options), options]),
-  );
-  distinct.delete(""); // advice for which only the user can choose the values
+  // Advice with no options is that for which only the user can choose the values.
+  const ready = findings.flatMap(({ advice }) => advice).filter(({ options }) => Object.keys(options).length);
+  const distinct = new Map(ready.map(({ text, options }) => [text, options]));
   const buttons = [...distinct].map(([text, options]) => {
     const onclick = () => refit(model, advised(model, options), { atOnce: true });
     return element("button", { onclick }, text);
@@ -63,17 +62,9 @@ function offerAdvice(model) {
   ]);
 }
 
-const wordsFor = (options) =>
-  Object.entries(options)
-    .map((option) => settingOf(...option))
-    .join("; ");
-
 /** The model's request with the advice's options in it. A list is added to, and a null takes one out. */
 function advised(model, changes) {
   const request = requestOf(model);
-  // Advice for the algorithm that `auto` chose needs that algorithm named.
-  if (!Object.keys(changes).every((name) => isUsedBy(request.algorithm, name)))
-    request.algorithm = model.algorithm;
   for (const [name, value] of Object.entries(changes)) {
     const isList = FIT_OPTIONS[name].type === "array";
     if (value === null) delete request[name];
