@@ -44,7 +44,10 @@ def cluster_of(
         return coarsest.name if coarsest else None
     # Where rows are in no order, a column such as the year may give one.
     cells = Cells(layout, rows.numbers, rows.codes, drawn.fitted)
-    orders = [rows.position * 1.0, *map(cells.of, [] if curve else strongest[:_MOST_ORDERS])]
+    orders = [
+        rows.position.astype(np.float64),
+        *map(cells.of, [] if curve else strongest[:_MOST_ORDERS]),
+    ]
     share = len(rows) / (plan.split.n_rows - plan.split.n_test)
     found = {
         own.name: own.correlation(drawn.surprise, orders, share)
