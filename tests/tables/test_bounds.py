@@ -157,9 +157,58 @@ def test_sums_need_no_column_of_labels(open_table):
     assert decoded(open_table(LINE + "Yhteensä,400\n")) == WANTED
 
 
-def test_subtotals_are_refused(open_table):
+@pytest.mark.parametrize(
+    "foot", ["Mean,9.5,20\nSD,5.9,11.8\n", "Average,9.5,20\nTotal,190,400\n", "Total,191,398\n"]
+)
+def test_means_and_rounded_totals_are_no_observations(open_table, foot):
+    table = open_table("shop,x,y\n" + NAMED + foot)
+    assert values(table, "y") == WANTED["y"]
+    assert "line 22" in messages(table, "total_row")
+
+
+@pytest.mark.parametrize(("part", "whole"), [("Subtotal", "Total"), ("Razem", "Ogółem")])
+def test_subtotals_are_refused(open_table, part, whole):
     with pytest.raises(Invalid, match=r"line 44.*subtotals"):
-        open_table("shop,x,y\n" + f"{NAMED}Subtotal,190,400\n" * 2 + "Total,380,800\n")
+        open_table("shop,x,y\n" + f"{NAMED}{part},190,400\n" * 2 + f"{whole},380,800\n")
+
+
+def test_subtotals_need_no_total_below_them():
+    with pytest.raises(Invalid, match=r"line 43.*subtotals"):
+        read(f"shop,x,y\n{NAMED}North total,190,400\n{NAMED}South total,190,400\n")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,1,5\nB,2,6\nC,1,3\nD,3,4\nE,1,5\nF,2,6\nG,10,4\n",
+        "A,1,50\nB,2,70\nC,1,33\nTotal Wine,4,41\nD,7,10\n",
+        "Shell,2,50\nBP,4,70\nEni,4,10\nTotal,5,41\n",
+        "Poor,1,4\nFair,2,9\nSo-so,3,8\nAverage,4,7\nGood,5,1\n",
+        "A,<LOD,<LOD\n" + NAMED,
+        "A,inf,-inf\n" + NAMED,
+        "A,5 kg,3 m\n" + NAMED,
+        "shop 1,lost,broken\n" + NAMED,
+        "shop 0,1,1\n,,\nshop 1,due,due\n" + NAMED,
+        NAMED + "Mission: Impossible,3,unknown\n",
+    ],
+)
+def test_a_real_row_is_no_total_label_or_note(open_table, rows):
+    table = open_table("shop,x,y\n" + rows)
+    assert (table.names, table.n_rows) == (["shop", "x", "y"], rows.count("\n"))
+
+
+def test_a_full_row_of_data_above_a_likely_header_is_not_skipped(open_table):
+    with pytest.raises(Invalid, match=r"line 4.*`lines`"):
+        open_table("shop,x,y\nA,1,1\n,,\nB,due,late\n" + NAMED)
+
+
+@pytest.mark.parametrize("n_hashed", [2, 20])
+def test_cells_may_start_as_comments_do(open_table, n_hashed):
+    assert open_table("#,x,y\n" + NAMED.replace("shop ", "#", n_hashed)).n_rows == 20
+
+
+def test_the_first_of_two_commented_headers_has_the_names():
+    assert read("#YY WSPD\n#yr m/s\n" + BODY.replace(",", " ")).names == ["#YY", "WSPD"]
 
 
 def test_a_row_of_levels_is_no_label_and_no_note():

@@ -279,6 +279,7 @@ def test_times_of_day_that_recur_are_levels():
 def test_spellings_of_one_level():
     table = column_of("YORK", "York", "york.", "York", "new  town", "New Town", "no", "NO", "no")
     assert values(table, "x") == ["York"] * 4 + ["New Town"] * 2 + ["no"] * 3
+    assert values(column_of(">50K", ">50K.", "да", "Да", "да"), "x") == [">50K"] * 2 + ["да"] * 3
     later = column_of("yORK", "Yorks")
     assert later.codes(table.infer("x"), {"York": 0}).tolist() == [0, UNSEEN]
     assert later.codes(CATEGORY, {"York": 0}).tolist() == [UNSEEN, UNSEEN]

@@ -68,6 +68,11 @@ def test_saved_forms_read_alike(form):
         ("cp1252", ["Besançon", "Orléans"]),
         ("cp1252", ["größe", "Zürich"]),
         ("gbk", ["朝阳", "海淀"]),
+        ("cp1252", ["Málaga", "Sevilla"]),
+        ("cp1252", ["Price (£)", "area"]),
+        ("cp1252", ["Air °C", "Sea °C"]),
+        ("cp1252", ["España", "Perú"]),
+        ("cp1254", ["İstanbul", "Muğla"]),
     ],
 )
 def test_encodings(encoding, towns):
@@ -75,6 +80,13 @@ def test_encodings(encoding, towns):
     table = read(text.encode(encoding))
     assert values(table, "town") == towns
     assert [notice.code for notice in table.notices] == ["encoding"]
+    above_numbers = ",".join(towns) + "\n" + "".join(f"{n}.5,{n * 7}\n" for n in range(300))
+    assert read(above_numbers.encode(encoding)).names == towns
+
+
+def test_a_code_page_may_show_only_after_megabytes():
+    table = read(("town,y\n" + "York,1234567890123\n" * 250_000 + "Málaga,1\n").encode("cp1252"))
+    assert table.cell("town", 250_000) == "Málaga"
 
 
 def test_a_name_lost_to_another_encoding_points_to_the_option():

@@ -273,6 +273,20 @@ def test_every_kind_of_workbook_with_merged_cells(kind):
         assert decoded(read(content, format)) == {"site": ["A", "A", "B"], "dose": [1.5, 2, 3]}
 
 
+def test_a_header_may_be_merged_over_two_lines():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(one=[["x", "y"], [], [1, 2], [3, 5]])))
+    for cells in ("A1:A2", "B1:B2"):
+        book["one"].merge_cells(cells)
+    book.save(file := io.BytesIO())
+    assert decoded(read(file.getvalue(), "xlsx")) == {"x": [1, 3], "y": [2, 5]}
+
+
+def test_a_sheet_of_measures_is_a_table():
+    measures = [["x", "y"], ["5 kg", "1 m"], ["7 kg", "2 m"]]
+    content = workbook(one=measures, two=[["a"], [1], [2]])
+    assert decoded(read(content, "xlsx")) == {"x": [5, 7], "y": [1, 2]}
+
+
 def test_elapsed_times_are_seconds():
     runs = [dt.timedelta(hours=30), dt.timedelta(seconds=90.5), None]
     for content in (

@@ -29,6 +29,9 @@ def test_marks_of_other_programs(mark):
         ([value - 20 for value in WARM], [-9999]),
         ([200 * value for value in WARM], [-999, -999]),
         ([1, 2, 3, 4, 5] * 4, [98, 98, 99, 99]),
+        (list(range(11)), [77, 77, 88, 88, 99, 99]),
+        ([1, 2, 3, 4, 5] * 4, [99]),
+        ([0, 0, 0.2, 1.5], [-999]),
         (list(range(1990, 2020)), [9999, 9999]),
     ],
 )
@@ -58,6 +61,11 @@ def test_codes_are_gaps_in_every_form(real, codes):
         [*range(50, 500, 10), -200, -200, -200],
         [*range(80, 96), -100, -100, -100],
         [-1, -1, -1, *WARM],
+        [10, 20, 25, 35, 50, 75, 100, 120, 999, 999],
+        [*(price + 0.99 for price in range(12)), 99.99, 99.99],
+        [120, 300, 45, 250, 800, 60, -99, -99],
+        [*WARM, 9.99, -9.99, -9.99],
+        [*(2**n for n in range(13)), 32768, 32768],
     ],
 )
 def test_a_value_that_could_be_real_is_kept(cells):
@@ -69,6 +77,12 @@ def test_one_column_proves_a_code_for_the_others():
     wide = [70.0 * step for step in range(30)]
     table = table_from_arrays({"warm": WARM + [-200] * 3, "wide": wide + [-200] * 3})
     assert values(table, "wide") == wide + [None] * 3
+
+
+def test_nines_fill_each_columns_width():
+    degrees = [12.0 * step for step in range(30)]
+    table = table_from_arrays({"to": [*degrees, 999, 999], "hPa": [*WARM, 9999, 9999]})
+    assert values(table, "to") == [*degrees, None, None]
 
 
 def test_a_column_keeps_its_codes_and_an_older_one_has_none():

@@ -1,7 +1,7 @@
 """A table that was read from a file."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from leastwise.tables.cells.dates import days_of
 from leastwise.tables.cells.text_column import Spelling
 from leastwise.tables.inferring_table import InferringTable
-from leastwise.tables.limits import check_width
+from leastwise.tables.limits import HEAD_ROWS, check_width, reading
 
 Locate = Callable[[int], str]
 
@@ -18,11 +18,7 @@ _MOST_DAYS = 50_000_000  # from 1970; polars cannot write a date much beyond
 
 
 class FrameTable(InferringTable):
-    """For a file whose numbers were text, `reread` gives a column's text by its index, and
-    `reread_head` the first rows of them all."""
-
-    reread_head: Callable[[], list[pl.Series]] | None = None
-    rows_of_whole: slice | None = None  # if it is a `part`
+    """For a file whose numbers were text, `as_text` scans the same cells again, as text."""
 
     def __init__(
         self,
@@ -30,26 +26,21 @@ class FrameTable(InferringTable):
         columns: Sequence[pl.Series],
         spelling: Spelling,
         locate: Locate | None = None,
-        reread: Callable[[int], pl.Series] | None = None,
+        as_text: Callable[[], pl.LazyFrame] | None = None,
     ) -> None:
         check_width(len(names))
         self.names = names
         self.n_rows = len(columns[0]) if columns else 0
         self.spelling = spelling
-        self.parsed_from_text = reread is not None
+        self.parsed_from_text = as_text is not None
         self._columns = dict(zip(names, map(plain_series, columns), strict=True))
         self._locate = locate
-        self._reread = reread
+        self._scan_text = as_text
         self._sent: dict[str, pl.Series] = {}
+        self._sent_head: pl.DataFrame | None = None
 
     def find(self, name: str) -> str:
         return name if name in self._columns else super().find(name)
-
-    @cached_property
-    def frame(self) -> pl.DataFrame:
-        """For work on rows. Its columns are known by their places."""
-        columns = enumerate(self._columns.values())
-        return pl.DataFrame([c if c.name == str(n) else c.alias(str(n)) for n, c in columns])
 
     def add(self, name: str, cells: pl.Series) -> None:
         """A column of text that the file itself lacks."""
@@ -58,16 +49,15 @@ class FrameTable(InferringTable):
 
     def part(self, rows: slice) -> "FrameTable":
         """The same table, with only these rows."""
-        first, reread = rows.start or 0, self._reread
+        first, scan_text = rows.start or 0, self._scan_text
         part = FrameTable(
             self.names,
             [cells[rows] for cells in self._columns.values()],
             self.spelling,
             lambda row: self.locate(first + row),
-            reread and (lambda index: reread(index)[rows]),
+            scan_text and (lambda: scan_text()[rows]),
         )
         part.notices, part.sheets, part.has_lines = self.notices, self.sheets, self.has_lines
-        part.reread_head, part.rows_of_whole = self.reread_head, rows
         part.rows_above = first
         return part
 
@@ -76,16 +66,21 @@ class FrameTable(InferringTable):
 
     def sent(self, name: str) -> pl.Series:
         name = self.find(name)
-        if self._reread is None or self._columns[name].dtype == pl.String:
+        if self._scan_text is None or self._columns[name].dtype == pl.String:
             return self._columns[name]
         if name not in self._sent:
-            self._sent[name] = self._reread(self.names.index(name))
+            with reading("CSV"):
+                column = pl.nth(self.names.index(name))
+                self._sent[name] = self._scan_text().select(column).collect().to_series()
         return self._sent[name]
 
     def sent_head(self, name: str) -> pl.Series:
-        if self.reread_head is None or self._columns[name].dtype == pl.String:
+        if self._scan_text is None or self._columns[name].dtype == pl.String:
             return super().sent_head(name)
-        return self.reread_head()[self.names.index(name)]
+        if self._sent_head is None:
+            with reading("CSV"):
+                self._sent_head = self._scan_text().head(HEAD_ROWS).collect()
+        return self._sent_head.to_series(self.names.index(name))
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
@@ -95,7 +90,8 @@ def plain_series(cells: pl.Series) -> pl.Series:
     """Text as plain text, and no name, zone or date that polars would stumble over."""
     if cells.name.startswith(("^", "*")):
         cells = cells.alias("")
-    kind = cells.dtype
+    if isinstance(kind := cells.dtype, pl.Float64):
+        return cells
     if isinstance(kind, pl.Datetime) and kind.time_zone and kind.time_zone not in _zones():
         cells = cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
     if isinstance(kind, pl.Date | pl.Datetime):

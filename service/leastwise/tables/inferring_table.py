@@ -37,6 +37,8 @@ class InferringTable(SeriesTable):
             return Unusable("row_index", "it is a row index")
         if _UNNAMED.fullmatch(name):
             return Unusable("unnamed", "it has no name")
+        if isinstance(cells.dtype, pl.Float64) and self.n_rows and (cells.item(0) or 0) % 1 > 0:
+            return None  # a measurement, as most columns are: neither empty nor a count
         if not is_plain(cells):
             return Unusable("unsupported", "its cells are not numbers, text or dates")
         if self._is_empty(name, cells):
@@ -65,7 +67,7 @@ class InferringTable(SeriesTable):
         found = [
             suspect
             for suspect in self._suspects(name)
-            if suspect.is_proven or (suspect.is_apart and suspect.code in self._proven_codes)
+            if suspect.is_proven or (suspect.is_apart and suspect.family in self._proven_families)
         ]
         if not found:
             return column
@@ -73,12 +75,12 @@ class InferringTable(SeriesTable):
         return column.model_copy(update={"gaps": (*column.gaps, *(s.code for s in found))})
 
     def _typed(self, name: str) -> Column:
-        kind, gaps = self._supported(name).dtype, self.spelling.gaps
+        if (kind := self.series(name).dtype).is_numeric() or kind == pl.Null:
+            mark: DecimalMark | None = "." if self.parsed_from_text else None
+            return Column(name=name, type="number", decimal=mark, gaps=self.spelling.gaps)
+        kind = self._supported(name).dtype
         if kind == pl.String and self._text(name).type != "category":
             return self._text(name).inferred
-        if kind.is_numeric() or kind == pl.Null:
-            mark: DecimalMark | None = "." if self.parsed_from_text else None
-            return Column(name=name, type="number", decimal=mark, gaps=gaps)
         if kind == pl.Duration:
             return Column(name=name, type="number", unit=SECONDS_LAST)
         return (
@@ -98,10 +100,10 @@ class InferringTable(SeriesTable):
         return suspects(self.numbers([self._typed(name)])[:, 0])
 
     @cached_property
-    def _proven_codes(self) -> set[str]:
-        """A file has one code for a gap, so a column that shows it speaks for the others."""
+    def _proven_families(self) -> set[str]:
+        """A file marks gaps in one way, so a column that shows it speaks for the others."""
         names = [column.name for column in self._readable if column.type == "number"]
-        return {s.code for name in names for s in self._suspects(name) if s.is_proven}
+        return {s.family for name in names for s in self._suspects(name) if s.is_proven}
 
     @cached_property
     def _dates_in_order(self) -> list[str]:
@@ -123,11 +125,8 @@ class InferringTable(SeriesTable):
         return columns
 
     def _is_counter(self, cells: pl.Series) -> bool:
-        if self.n_rows < 3 or not (cells.dtype.is_numeric() or cells.dtype == pl.String):
-            return False
-        if cells.dtype.is_numeric() and not _may_count(cells):
-            return False
-        if cells.dtype == pl.String and not (cells[0] or "").isdecimal():
+        is_countable = self.n_rows > 2 and (cells.dtype.is_numeric() or cells.dtype == pl.String)
+        if not is_countable or not _starts_as_a_count(cells.item(0), cells.item(1)):
             return False
         numbers, rows = cells.cast(pl.Float64, strict=False).to_numpy(), self.row_numbers()
         if cells.has_nulls():  # an empty row among the others may or may not have been counted
@@ -136,11 +135,11 @@ class InferringTable(SeriesTable):
         return bool((numbers - rows == numbers[0] - rows[0]).all())
 
 
-def _may_count(cells: pl.Series) -> bool:
-    """Whether numbers start as a count of the rows would. This rules out most, at no cost."""
-    if (first := cells.item(0)) is None or first % 1 != 0:
-        return False
-    return (second := cells.item(1)) is None or second > first
+def _starts_as_a_count(first: Any, second: Any) -> bool:
+    """This rules out most columns without a look at their other cells."""
+    if isinstance(first, str):
+        return first.isdecimal()
+    return first is not None and first % 1 == 0 and (second is None or second > first)
 
 
 def _looks_like_id(name: str) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from leastwise.cores import in_parallel
 from leastwise.errors import LeastwiseError, TooLarge, Unreadable, UnsupportedFormat
@@ -28,6 +27,10 @@ class Limits:
 
     def check_cells(self, cells: int) -> None:
         check_cells(cells, self.max_cells)
+
+    def check_shape(self, n_rows: int, width: int) -> None:
+        check_width(width, self.max_columns)
+        check_cells(n_rows * width, self.max_cells)
 
     def check_bytes(self, size: int) -> None:
         if size > self.max_bytes:
@@ -81,7 +84,7 @@ def reading(kind: str, other_causes: str = "") -> Iterator[None]:
         raise
     except BaseException as error:
         # Each Rust library has a class of its own for a panic, and none is an `Exception`.
-        if not isinstance(error, Exception) and type(error).__name__ != _PANIC:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         if kind.startswith(("Parquet", "Arrow")) and _NOT_SUPPORTED.search(str(error)):
             raise UnsupportedFormat(
@@ -93,6 +96,3 @@ def reading(kind: str, other_causes: str = "") -> Iterator[None]:
             f"The file cannot be read as {kind}: it is damaged, cut short or in another format."
             f"{other_causes} Save it again, or set `format`."
         ) from error
-
-
-_PANIC = pl.exceptions.PanicException.__name__

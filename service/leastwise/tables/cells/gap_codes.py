@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from leastwise.errors import Notice, counted, quote
 
 # Nines and their kin, and the ends of 16-bit and of floating-point numbers.
 _CUSTOMARY = re.compile(
-    r"-?(9{2,}(\.9+)?|9\.99+|9+[78]|7{3,}|8{3,}|999\.25|3276[78]|65535|1e\+3\d|9\.96921e\+36)"
+    r"-?(9{2,}(\.9+)?|9\.99+|9+[78]|77+|88+|999\.25|32767|65535|1e\+3\d|9\.96921e\+36)|-32768"
 )
-# A loss of 100, in per cent or as a stake, is often real.
-_ROUND = re.compile(r"-(?!100$)[1-9]00+")
+# Or a round negative number. Not -100, which is often a real loss, in per cent or of a stake.
+_CODE = re.compile(rf"{_CUSTOMARY.pattern}|-(?!100$)[1-9]00+")
 _FAR = 5  # times the span of the other values
 _MOST_CODES = 3  # at either end, as in 97, 98 and 99
 
@@ -27,12 +28,17 @@ class Suspect:
     is_proven: bool  # by this column alone
     is_apart: bool  # enough to be a code here if another column proves it
 
+    @property
+    def family(self) -> str:
+        """A file has one negative code, or else fills each column's width with nines."""
+        return "nines" if not self.code.strip("9.") else self.code
+
 
 def may_be_code(value: float) -> bool:
-    if abs(value) < 9.9:
+    # This rules out most values, and is cheaper than `_spelled`.
+    if -9.9 < value < 77 or (value % 1 and not _CODE.fullmatch(f"{value:.7g}")):
         return False
-    text = _spelled(value)
-    return bool(_CUSTOMARY.fullmatch(text) or _ROUND.fullmatch(text))
+    return _CODE.fullmatch(_spelled(value)) is not None
 
 
 def is_code(values: Floats, code: float) -> Mask:
@@ -50,27 +56,52 @@ def suspects(values: Floats) -> list[Suspect]:
             others = rest[rest != end]
             ends.append((end, len(rest) - len(others)))
             rest = others
-    if not len(rest):
+    # A sale of 9.99 beside -9.99 shows that it is a refund.
+    if not len(rest) or any(code % 1 and -code in values for code, _ in ends if code < 0):
         return []
-    low, high = float(rest.min()), float(rest.max())
-    distinct = np.unique(rest[:: 1 + len(rest) // 10_000])
-    is_scale = len(distinct) > 1 and bool((np.diff(distinct) == 1).all())  # such as 1 to 5
-    are_prices = np.mean(np.floor(distinct) % 10 == 9) > 0.5  # among which 9999 is one more
-    found = []
-    for code, count in ends:
-        distance, span = max(low - code, code - high), high - low
-        is_only_negative = code < 0 <= low and count > 1
-        is_apart = is_only_negative or (distance > span and abs(code) > 2 * max(-low, high))
-        is_far = is_apart and distance > _FAR * span and count > 1
-        if not _CUSTOMARY.fullmatch(_spelled(code)):
-            is_proven = is_far and count > 2 and len(distinct) >= 10
-        elif code < 0:
-            is_proven = is_apart and (count > 1 or code <= -99.9)
+    others = _Others.of(rest)
+    return [others.judge(code, count) for code, count in ends]
+
+
+@dataclass(frozen=True)
+class _Others:
+    """What is left of a column without the values that are spelled as codes."""
+
+    low: float
+    high: float
+    distinct: Floats
+    is_scale: bool  # such as 1 to 5
+    is_ample: bool  # enough values that a void beside them is no accident
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        distinct = np.unique(values[:: 1 + len(values) // 10_000])
+        is_scale = len(distinct) > 1 and bool((np.diff(distinct) == 1).all())
+        is_ample = is_scale or len(distinct) >= 10
+        return cls(float(values.min()), float(values.max()), distinct, is_scale, is_ample)
+
+    def judge(self, code: float, count: int) -> Suspect:
+        distance, span = max(self.low - code, code - self.high), self.high - self.low
+        is_apart = distance > span and abs(code) > 2 * max(-self.low, self.high)
+        is_far = is_apart and distance > _FAR * span
+        is_customary = _CUSTOMARY.fullmatch(_spelled(code)) is not None
+        if code > 0:
+            # Among prices that end in 9 or .99, 999 is one more.
+            are_prices = (
+                np.mean([f"{v:.7g}"[-1] == "9" or v // 1 % 10 == 9 for v in self.distinct]) > 0.5
+            )
+            is_apart &= self.is_ample and not are_prices and (count > 1 or self.is_scale)
+            return Suspect(_spelled(code), count, is_apart and is_far, is_apart)
+        is_varied = self.is_scale or len(self.distinct) >= 5
+        is_only_negative = self.low >= 0 and count > 1
+        if not is_customary:
+            is_proven = is_far and count > 2 and len(self.distinct) >= 10
+        elif code > -100:  # -99 and -9.99 may be refunds
+            is_set_off = is_apart or (is_only_negative and self.is_ample)
+            is_proven = is_varied and is_set_off and (count > 1 or code <= -99.9)
         else:
-            is_proven = is_far and not are_prices
-        is_varied = is_scale or len(distinct) >= 5
-        found.append(Suspect(_spelled(code), count, is_proven and is_varied, is_apart and code < 0))
-    return found
+            is_proven = is_far or (is_varied and (is_apart or is_only_negative))
+        return Suspect(_spelled(code), count, is_proven, is_apart or is_only_negative)
 
 
 def gap_notice(name: str, found: list[Suspect]) -> Notice:

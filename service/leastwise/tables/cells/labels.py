@@ -14,7 +14,7 @@ from leastwise.tables.table import GAP, UNSEEN, Column
 _WHOLE = re.compile(r"(0|-?[1-9]\d*)\.0+|-(0)\.0+")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?([eE][-+]?\d+)?")  # "007" is not one
 # In a code, case may be all that differs: the grade `a`, the genotype `AAbb`, the key `x7Qp`.
-_CODE = re.compile(r"(?!no$)(?:[\0-\u2e7f]{0,2}|(?:(.)\1++)++|\S*\d\S*)")
+_CODE = re.compile(r"(?!(?:no|ja|sí|да)$)(?:[\0-\u2e7f]{0,2}|(?:(.)\1++)++|\S*\d\S*)")
 
 
 def label(text: str) -> str:
@@ -27,8 +27,11 @@ def label(text: str) -> str:
 
 def loose_key(level: str) -> str:
     """What the spellings of one level share: `york` for `York`, `YORK` and `York.`."""
-    key = folded(level).rstrip(".,; ")
-    return level if len(key) < 200 and _CODE.fullmatch(key) else key
+    word = level.rstrip(".,; ")
+    key = folded(word)
+    if len(key) < 200 and _CODE.fullmatch(key):
+        return word if len(word) > 2 else level  # `>50K.` is `>50K`
+    return key
 
 
 def one_spelling_each(counts: Mapping[str, int]) -> list[str]:

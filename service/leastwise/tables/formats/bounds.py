@@ -30,6 +30,10 @@ _PLAIN_ROWS = 5
 _MOST_LABELS = 8
 _SENTENCE = re.compile(r"\s*+(?:[#*©(\[=`-]|.*:(?:\s|$)|\S++\s++\S++\s++\S)")
 _RULE = re.compile(r"[-=+:| ]{5,}")  # drawn under a header
+# What is no number, but is no unit or label either: `<LOD`, `5 kg`, `$5k`, `inf`, `TRUE`.
+_READING = re.compile(
+    r"(?i)\s*(?:[<>≤≥].*|[-+~$€£]?(?:\d[\d.,]* ?\w*|inf(?:inity)?)|true|false)\s*"
+)
 _TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
 
@@ -44,6 +48,10 @@ class Header:
 
 def is_value(cell: str) -> bool:
     return not cell.isidentifier() and (looks_like_number(cell) or looks_like_date(cell))
+
+
+def is_reading(cell: str) -> bool:
+    return _READING.fullmatch(cell) is not None
 
 
 def filled(row: Row) -> int:
@@ -84,6 +92,20 @@ def _is_plain(head: Sequence[Row]) -> bool:
     return is_full and has_values and not first[0][0].startswith(COMMENT)
 
 
+def _count_comments(rows: Sequence[Row]) -> int:
+    """How many rows at the top are comments. `#12,3` is not, if no header comes after it."""
+    count = next((n for n, row in enumerate(rows) if not row[0].startswith(COMMENT)), 0)
+    first = rows[count]
+    if any(map(is_value, first)):
+        while count and len(row := rows[count - 1]) == len(first) and _is_hashed_data(row):
+            count -= 1
+    return count
+
+
+def _is_hashed_data(row: Row) -> bool:
+    return not row[0][1:2].isspace() and any(map(is_value, row[1:]))
+
+
 class _Top:
     """A table's first rows, judged by the data that they lead up to.
 
@@ -95,8 +117,8 @@ class _Top:
         self, head: Sequence[Row], lines: Sequence[int], places: list[int], options: ReadOptions
     ) -> None:
         self.head, self.lines, self.options = head, lines, options
-        start = next((n for n, i in enumerate(places) if not head[i][0].startswith(COMMENT)), 0)
-        self.comments, self.places = places[:start], places[start:]
+        n_comments = _count_comments([head[i] for i in places])
+        self.comments, self.places = places[:n_comments], places[n_comments:]
         with_values = [i for i in self.places if any(map(is_value, head[i]))]
         # Settings such as "Slit,2" may stand above an empty row and a header.
         half = with_values[len(with_values) // 2] if with_values else 0
@@ -124,7 +146,17 @@ class _Top:
         if is_settled or any(map(str.strip, above)) or filled(row) < 2:
             return False
         is_wordy = len(_words(row, range(len(row)), self.options)) == filled(row)
-        return is_wordy and any(c.strip() and is_value(v) for c, v in zip(row, below, strict=False))
+        heads_a_value = any(c.strip() and is_value(v) for c, v in zip(row, below, strict=False))
+        return is_wordy and heads_a_value and not self._recurs(index)
+
+    def _recurs(self, index: int) -> bool:
+        """Whether rows of data repeat a word of this row in its column, as they do a level."""
+        row = self.head[index]
+        words = set(_words(row, range(len(row)), self.options))
+        later = (other for other in self.head[index + 1 :][:HEAD_ROWS] if any(map(is_value, other)))
+        return any(
+            a == b and a in words for other in later for a, b in zip(row, other, strict=False)
+        )
 
     def first_row(self) -> int:
         """Where there is no header. A row with gaps is data; a lone cell of words is a title."""
@@ -161,9 +193,8 @@ class _Top:
     def _is_labels(self, row: Row, index: int) -> bool:
         if any(map(is_value, row)) or not (words := self._words(row)):
             return False
-        later = self.head[max(index + 1, self.data) :][:HEAD_ROWS]
-        if any(set(words) & set(self._words(other)) for other in later):
-            return False  # words that recur are levels, or gaps
+        if all(map(is_reading, words)) or self._recurs(index):
+            return False
         # One word may be a bad cell, and then its row is owed an error.
         is_idle = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
         is_unit = words[0].strip()[0] in "([%$€£°"
@@ -207,11 +238,14 @@ class _Top:
         """A header that is a comment, or is much emptier or wider than the rows below it."""
         row = self.head[data]
         above = [i for i in self.places if i < data and filled(self.head[i]) > 1][-1:]
-        for index in above * self._is_data(row) + self.comments[:-4:-1]:
+        last_comments = self.comments[-3:]
+        attached = [i for i in last_comments if self.head[i][0][1:2].isalpha()]  # `#name`
+        # Of two such lines, the second has the units.
+        for index in (above if self._is_data(row) else []) + attached + last_comments[::-1]:
             names = [cell for cell in _uncommented(self.head[index]) if cell.strip()]
             fits = index in above or len(set(names)) in (_extent(row), self.width)
             # Above a row of words, a comment is a remark, unless it starts as `#name` does.
-            is_remark = not any(map(is_value, row)) and not self.head[index][0][1:2].isalpha()
+            is_remark = not any(map(is_value, row)) and index not in attached
             if fits and not is_remark and not self._is_data(names):
                 return index
         if not self._is_data(row):
@@ -230,7 +264,11 @@ class _Top:
         shares_names = any(names.issuperset(filter(None, row)) for row in rows)
         n_records = sum(2 * values > cells for values, cells in counts)
         n_pairs = sum(2 * values == cells for values, cells in counts)
-        if n_records > 1 or n_pairs > 15 or (shares_names and n_records + n_pairs):
+        fits_the_data = self.width > 2 and any(
+            filled(row) == self.width and any(map(is_value, row)) and not self._words(row)
+            for row in rows
+        )
+        if fits_the_data or n_records > 1 or n_pairs > 15 or (shares_names and n_records + n_pairs):
             raise Invalid(
                 f"There seem to be two tables: line {self.lines[header]} is a header with rows of "
                 f"values above it. {_SET_LINES}."
@@ -268,7 +306,9 @@ def _is_record(row: Row, header: Header, options: ReadOptions) -> bool:
     cells = [row[i] for i in header.value_columns if i < len(row) and row[i].strip()]
     n_words = len(_words(row, header.value_columns, options))
     if n_words or _is_ragged(row, header):
-        return len(cells) > n_words and not _TAGGED.match(row[0])
+        # In a column of names, "Mission: Impossible" is one more.
+        starts_with_name = 0 not in header.value_columns and not _is_ragged(row, header)
+        return len(cells) > n_words and (starts_with_name or not _TAGGED.match(row[0]))
     return bool(cells) or filled(row) > 1 or (len(header.names) == 1 and len(row) == 1)
 
 

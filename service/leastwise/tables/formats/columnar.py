@@ -10,14 +10,14 @@ import polars as pl
 
 from leastwise.tables.cells.text_column import Spelling
 from leastwise.tables.frame_table import FrameTable, Locate
-from leastwise.tables.limits import Limits, check_width, reading
+from leastwise.tables.limits import Limits, reading
 from leastwise.tables.names import header_names, refuse_repeats
 from leastwise.tables.options import ReadOptions
 
 ARROW_FILE = b"ARROW1"
 PARQUET = b"PAR1"
 
-_CLAMPED = 2**63 - 1
+_CLAMPED = 2**63 - 1  # what polars makes of a moment that nanoseconds cannot hold
 
 # polars knows no zone such as +05:30. The moments are in UTC whatever their zone is called.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -30,7 +30,7 @@ def open_binary(content: bytes | Path) -> BinaryIO:
 def read_parquet(content: bytes | Path, options: ReadOptions, limits: Limits) -> FrameTable:
     with reading("Parquet"):
         names, n_rows = parquet_shape(content)
-        _check_shape(n_rows, len(names), limits)
+        limits.check_shape(n_rows, len(names))
         return table_of(parquet_rows(content, 0, n_rows), options)
 
 
@@ -71,17 +71,12 @@ def read_arrow(content: bytes | Path, options: ReadOptions, limits: Limits) -> F
     ):
         if file.read(len(ARROW_FILE)) == ARROW_FILE:
             scan = pl.scan_ipc(content, glob=False)
-            _check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()), limits)
+            limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
             frame = scan.collect()
         else:  # a stream does not say how long it is
             frame = pl.read_ipc_stream(content, n_rows=limits.max_cells + 1)
-            _check_shape(*frame.shape, limits)
+            limits.check_shape(*frame.shape)
         return table_of(frame, options)
-
-
-def _check_shape(n_rows: int, width: int, limits: Limits) -> None:
-    check_width(width, limits.max_columns)
-    limits.check_cells(n_rows * width)
 
 
 def table_of(frame: pl.DataFrame, options: ReadOptions, locate: Locate | None = None) -> FrameTable:

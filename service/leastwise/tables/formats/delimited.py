@@ -16,7 +16,7 @@ from leastwise.tables.formats.bounds import count_notes, empty_rows, skipped_lin
 from leastwise.tables.formats.dialect import Dialect, end_of_lines, records, sniff
 from leastwise.tables.formats.encoding import decode
 from leastwise.tables.frame_table import FrameTable
-from leastwise.tables.limits import HEAD_ROWS, Limits, check_width, count_byte, reading
+from leastwise.tables.limits import Limits, check_width, count_byte
 from leastwise.tables.options import ReadOptions
 
 # polars unpacks, with no bound, whatever starts like gzip, zlib or zstd.
@@ -70,36 +70,26 @@ def read_records(
     rows = np.flatnonzero(~blank) if len(columns) > 1 and blank.any() else None
     n_empty += 0 if rows is None else len(blank) - len(rows)
 
-    def kept(cells: pl.Series) -> pl.Series:
-        return cells if rows is None else cells.gather(rows)
-
-    texts = [cells for cells in columns if cells.dtype == pl.String]
-
     @cache
     def breaks_in_cells() -> Indices:
         """Those above each record. They are counted once, since every row may need locating."""
-        counts = [cells.str.count_matches("\n").fill_null(0).to_numpy() for cells in texts]
-        return np.cumsum(np.r_[0, sum(counts)], dtype=np.int64)
+        counts = np.zeros(len(blank) + 1, np.int64)
+        for cells in columns:
+            if cells.dtype == pl.String:
+                counts[1:] += cells.str.count_matches("\n").fill_null(0).to_numpy()
+        return counts.cumsum()
 
     def locate(row: int) -> str:
         record = row if rows is None else int(rows[row])
-        inside = int(breaks_in_cells()[record]) if texts else 0
-        line = stretch.first_line + dialect.skip_lines + record + inside
+        line = stretch.first_line + dialect.skip_lines + record + breaks_in_cells()[record]
         return f"{stretch.file}line {line} (row {stretch.first_row + row})"
 
-    def reread(index: int) -> pl.Series:
-        with reading("CSV"):
-            return kept(_scan(content, dialect, ()).select(str(index)).collect().to_series())
+    def as_text() -> pl.LazyFrame:
+        scan = _scan(content, dialect, ())
+        return scan if rows is None else scan.select(pl.all().gather(rows))
 
-    @cache
-    def reread_head() -> list[pl.Series]:
-        with reading("CSV"):
-            return _scan(content, dialect, ()).head(HEAD_ROWS).collect().get_columns()
-
-    table = FrameTable(
-        dialect.header.names, list(map(kept, columns)), dialect.spelling, locate, reread
-    )
-    table.reread_head = reread_head
+    kept = columns if rows is None else [cells.gather(rows) for cells in columns]
+    table = FrameTable(dialect.header.names, kept, dialect.spelling, locate, as_text)
     table.notices, table.has_lines = [*dialect.notices, *empty_rows(n_empty), *notes], True
     return table
 
@@ -115,7 +105,7 @@ def _without_end(
     if end > start:
         block = content[max(end - 4096, start) : end]
         end = end_of_lines(content, 1, end - len(block) + len(block.rstrip(blanks)))
-    # Nobody meant a blank line at the end as a row, unless it is a single column's gap.
+    # A blank line at the end is worth a notice only with one column, where it may be a gap.
     is_single = len(dialect.header.names) == 1
     n_empty = sum(is_single or bool(line.strip(b" \t\x1a")) for line in content[end:].splitlines())
     starts = [end]
@@ -166,11 +156,11 @@ def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Ma
         width = len(dialect.header.names)
         blank = _blank_lines(content, dialect, columns)
         columns, surplus = columns[:width], columns[width:]
-        if (
-            blank is None
-            or (surplus and not _empty_rows(surplus).all())
-            or _has_odd_quotes(columns, dialect.separator)
-        ):
+        if blank is None or (surplus and not _empty_rows(surplus).all()):
+            break
+        if numeric and all(numeric):
+            return columns, blank
+        if _has_odd_quotes(columns, dialect.separator):
             break
         return list(map(_floats_if_plain, columns)) if dialect.spelling.is_point else columns, blank
     return None

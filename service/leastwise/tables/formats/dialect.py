@@ -19,8 +19,8 @@ _SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier one to
 _WORD = re.compile(r'"[^"]*"|\S+')
 _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
 _TWO_NUMBERS = re.compile(r"(?:^|\t) *[-+\d.]+ +[-+\d.]+(?:\s|$)", re.MULTILINE)
-# The comments at the top but the last three, among which may be the header.
-_COMMENT_LINE = rf"(?:(?:{'|'.join(COMMENT)}).*|\r?)\n"
+# The comments at the top but the last three, among which may be the header. `#12,` is a cell.
+_COMMENT_LINE = rf"(?:(?:{'|'.join(COMMENT)})(?![^\s,;]*[,;\t]).*|\r?)\n"
 _EARLY_COMMENTS = re.compile(
     rf"(?:{_COMMENT_LINE}(?=(?:{_COMMENT_LINE}){{3}})){{0,10000}}+".encode()
 )

@@ -7,21 +7,34 @@ import chardet
 
 from leastwise.errors import Invalid, Notice, Unreadable, quote
 
-EVIDENCE_BYTES = 1 << 22  # how much of a file tells its encoding
-
+_BLOCK = 1 << 15
+# Digits, spaces and punctuation, unless a control byte beside them shows that they are UTF-16.
+_BETWEEN_WORDS = re.compile(rb"(?<![\0-\x08])[\t-\r -?]++(?![\0-\x08])")
+_NOT_PLAIN = re.compile(rb"[^\t-\r -~]")
 _FOREIGN_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]+\w*")
 
 
 def encoding_of(content: bytes, named: str | None) -> str:
     era = chardet.EncodingEra.MODERN_WEB
-    found = named or chardet.detect(content, encoding_era=era, max_bytes=EVIDENCE_BYTES)["encoding"]
+    found = named or chardet.detect(_words(content), encoding_era=era)["encoding"]
     if found is None:
-        raise Unreadable("The file is not text. Set `format` to what it is, or save it as CSV.")
+        raise Unreadable("The file is not text. Set `format` or `encoding`, or save it as CSV.")
     try:
         "".encode(found)
     except (LookupError, ValueError):
         raise Invalid(f"{quote(found)} is no encoding. Set `encoding` to utf-8, say.") from None
     return codecs.lookup(found).name
+
+
+def _words(content: bytes) -> bytes:
+    """Some of a table's words that are more than plain ASCII, each once.
+
+    chardet expects prose. Given rows of numbers, it takes the `°C` of a header for Thai.
+    """
+    blocks = range(0, len(content), _BLOCK)
+    start = next((at for at in blocks if not content[at : at + _BLOCK].isascii()), None)
+    text = content[:256] if start is None else content[start : start + 2 * _BLOCK]
+    return b" ".join(filter(_NOT_PLAIN.search, dict.fromkeys(_BETWEEN_WORDS.split(text))))
 
 
 def encoding_notices(encoding: str, utf8: bytes) -> list[Notice]:

@@ -20,6 +20,7 @@ from leastwise.tables.formats.bounds import (
     count_notes,
     filled,
     find_header,
+    is_reading,
     is_value,
     skipped_lines,
 )
@@ -97,8 +98,9 @@ def _likeness_to_a_table(sheet: "CalamineSheet", options: ReadOptions) -> int:
     n_rows = n_with_values = 0
     for row in map(_as_text, sheet.to_python(nrows=MOST_NOTES, empty_as_none=True)):
         n_rows += filled(row) > 0
+        has_value = any(is_value(cell) or is_reading(cell) for cell in row)
         # A table to predict from may be all categories.
-        n_with_values += any(map(is_value, row)) or (options.keeps_every_row and filled(row) > 1)
+        n_with_values += has_value or (options.keeps_every_row and filled(row) > 1)
         if n_with_values > 1:
             return 2
     return 0 if n_rows < 2 else 2 if n_with_values == n_rows - 1 else 1
@@ -116,7 +118,12 @@ def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOption
     head = list(map(_as_text, rows[: HEAD_ROWS if is_plain else MOST_NOTES]))
     header = find_header(head, range(top + 1, top + len(head) + 1), options)
     above = " ".join(head[header.skipped[0] - top - 1]).strip() if header.skipped else ""
-    rows, top = rows[header.first_data :], top + header.first_data
+    n_above = header.first_data
+    # A header's merged cells may reach down over lines that hold nothing else.
+    reach = max((last for (row, _), (last, _) in merged if row < top + n_above), default=-1)
+    while top + n_above <= reach and n_above < len(rows) and not filled(_as_text(rows[n_above])):
+        n_above += 1
+    rows, top = rows[n_above:], top + n_above
     end = len(rows) - count_notes(map(_as_text, reversed(rows)), header, options)
     notes = {top + 1 + end + n: _as_text(row) for n, row in enumerate(rows[end:])}
     notes = {line: row for line, row in notes.items() if filled(row)}

@@ -14,7 +14,7 @@ from leastwise.errors import Invalid, LeastwiseError, Notice, Unreadable, quote,
 from leastwise.tables.formats.columnar import parquet_rows, parquet_shape, table_of
 from leastwise.tables.formats.delimited import Stretch, read_records, with_newlines
 from leastwise.tables.formats.dialect import Dialect, end_of_lines, sniff
-from leastwise.tables.formats.encoding import EVIDENCE_BYTES, as_utf8, encoding_notices, encoding_of
+from leastwise.tables.formats.encoding import as_utf8, encoding_notices, encoding_of
 from leastwise.tables.formats.sums import without_sums
 from leastwise.tables.frame_table import FrameTable
 from leastwise.tables.limits import count_byte, reading
@@ -25,6 +25,7 @@ from leastwise.tables.table import NoRows
 
 PIECE_CELLS = 4_000_000
 _PIECE_BYTES = 1 << 25  # of text
+_HEAD_BYTES = 1 << 22  # these tell a file's encoding and dialect
 _LONGEST_RECORD = 1 << 22
 
 
@@ -36,7 +37,7 @@ class _Text:
     encoding: str
     first_line: int
     ends_file: bool
-    rows: slice | None = None  # where a row of sums is left out
+    rows: slice | None = None  # those that are data, if a row of sums is left out
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def open_source(root: Path, pattern: str, options: ReadOptions) -> list[Piece]:
             first_row, notices = first_row + piece.n_rows, []
     if not counted_pieces:
         raise NoRows
-    last = counted_pieces[-1]  # it speaks for the pieces after it, which had no rows
+    last = counted_pieces[-1]  # it takes the notices of later pieces that had no rows
     counted_pieces[-1] = replace(last, notices=[*last.notices, *notices])
     return counted_pieces
 
@@ -152,14 +153,13 @@ def _with_row_count(piece: Piece, of_file: list[Piece]) -> Piece:
 
     table, may_skip = piece._load(), not piece.options.keeps_every_row
     is_first, is_last = may_skip and piece is of_file[0], may_skip and piece is of_file[-1]
-    if is_first or is_last:
-        table = without_sums(table, is_first, is_last, others)
+    data = without_sums(table, is_first, is_last, others) if is_first or is_last else table
+    rows = None if data is table else slice(data.rows_above, data.rows_above + data.n_rows)
     notices = [
         notice.model_copy(update={"message": f"{quote(piece.name)}: {notice.message}"})
-        for notice in (*piece.notices, *table.notices)
+        for notice in (*piece.notices, *data.notices)
     ]
-    text = replace(piece.text, rows=table.rows_of_whole)
-    return replace(piece, n_rows=table.n_rows, text=text, notices=notices)
+    return replace(piece, n_rows=data.n_rows, text=replace(piece.text, rows=rows), notices=notices)
 
 
 def _cut_parquet(whole: Piece) -> tuple[list[str], list[Piece]]:
@@ -180,7 +180,7 @@ def _cut_text(file: BinaryIO, whole: Piece) -> tuple[list[str], list[Piece]]:
     if last := options.line_span[1]:
         end = sum(map(len, islice(file, last)))
         file.seek(0)
-    head = (file.read(EVIDENCE_BYTES) + file.readline(_LONGEST_RECORD))[:end]
+    head = (file.read(_HEAD_BYTES) + file.readline(_LONGEST_RECORD))[:end]
     encoding = encoding_of(head, options.encoding)
     is_wide = encoding.startswith(("utf-16", "utf-32"))
     if is_wide and (len(head) < end or last):
