@@ -70,6 +70,7 @@ CASES = {
     "gam": (None, {"algorithm": "gam", "interactions": ["sex:species", "bill_depth_mm:species"]}),
     "shop": (SHOP, {"algorithm": "gam"}),
     "calendar": (SHOP, {"calendar": ["day"]}),
+    "groups": (None, {"by": "species", "features": ["flipper_length_mm", "sex"]}),
     "categories": (None, {"features": ["species", "sex"]}),
     "levels": ({"shop": [f"s{i % 1500}" for i in range(5000)], "x": _many, "y": _many**3}, {}),
     "wide": (

@@ -76,6 +76,7 @@ def test_a_report_is_small_and_self_contained(case):
         ("date_target", ["Jan 2022", " days That is its average miss"]),
         ("gam", ["Columns that act together", "bill_depth_mm, by species", " with "]),
         ("shop", ["The calendar", "day: time of year", "Jul", "25 Dec", "The trend alone"]),
+        ("groups", ["less than one model for all", "In the largest group", "Gentoo 123"]),
         ("calendar", ["Drawn for one day of the week"]),
         (
             "quantile",
@@ -159,6 +160,14 @@ def test_a_pairs_lines_are_the_models_predictions():
     for line in chart.layers:
         rows = {"x": line.x, "kind": [line.label] * len(line.x)}
         assert line.y == pytest.approx(prediction(model, rows).predictions)
+
+
+def test_each_groups_line_has_that_groups_slope():
+    model = model_of("groups")
+    [chart] = charts_of(model)
+    slopes = {line.label: np.polyfit(line.x, line.y, 1)[0] for line in chart.layers}
+    expected = {name: own.coefficients["flipper_length_mm"] for name, own in model.groups.items()}
+    assert slopes == pytest.approx(expected)
 
 
 def test_the_calendar_shows_the_weekday_that_differs():

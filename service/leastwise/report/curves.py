@@ -1,5 +1,6 @@
 """Predictions as one column varies, while the others stay at their mean or commonest level."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -51,19 +52,27 @@ def from_sums(model: Model, sums: Floats) -> Floats:
     return model.predictor.link.to_target(sums)
 
 
-def trace(model: Model, names: list[str]) -> list[Curve]:
+def trace(model: Model, names: list[str], held: Mapping[str, float] = {}) -> list[Curve]:
     """A curve for each of the named features, unless the predictions overflow."""
     predictor = model.predictor
-    affordable = _MULTIPLICATIONS / max(predictor.cost_per_row, 1) / len(names)
+    affordable = _MULTIPLICATIONS / max(predictor.cost_per_row, 1) / max(len(names), 1)
     steps = int(np.clip(affordable, 12, 60 if len(names) > 1 else 200))
-    return predict_typical(model, {name: _grid(predictor, name, steps) for name in names})
+    grids = {name: _grid(predictor, name, steps) for name in names}
+    return predict_typical(model, grids, held) if grids else []
 
 
-def predict_typical(model: Model, grids: dict[str, Floats]) -> list[Curve]:
-    """For a typical row, as each column in turn takes the values of its grid."""
+def predict_typical(
+    model: Model, grids: dict[str, Floats], held: Mapping[str, float] = {}
+) -> list[Curve]:
+    """For a typical row, as each column in turn takes the values of its grid.
+
+    `held` has any values that the row should have in place of typical ones.
+    """
     predictor = model.predictor
     ends = np.cumsum([len(grid) for grid in grids.values()])
-    table = {name: np.full(ends[-1], value) for name, value in _typical(predictor).items()}
+    table = {
+        name: np.full(ends[-1], value) for name, value in {**_typical(predictor), **held}.items()
+    }
     for (name, grid), end in zip(grids.items(), ends, strict=True):
         table[name][end - len(grid) : end] = grid
     if (result := _predict(model, table)) is None:

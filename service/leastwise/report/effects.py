@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.arrays import Floats
 from leastwise.model.model import Model
 from leastwise.report.additive import curves_of
 from leastwise.report.charts import Axis, Bars, Chart, Layer, Scale, on_shared_scales
-from leastwise.report.curves import INTERVAL, Curve, from_sums, has_calendar, to_sums, trace
+from leastwise.report.curves import INTERVAL, Curve, has_calendar, trace
+from leastwise.report.groups import group_lines
 from leastwise.report.levels import level_bars
 from leastwise.report.points import Points, target_axis, tube_of
 from leastwise.report.wording import amount, percent, quantile_of, short
@@ -22,13 +22,17 @@ def effects_of(model: Model, points: Points | None) -> list[Chart | Bars]:
     names, redundant = _strongest(model, points), redundant_features(model, points)
     is_one_number = [feature.type for feature in model.features] == ["number"]
     curves = curves_of(model, names) if model.effects and not is_one_number else trace(model, names)
-    figures = [
-        level_bars(model, curve, _dependence(model, curve.column.name))
-        if curve.column.type == "category"
-        else _curve_chart(model, curve, points)
-        for curve in curves
-        if curve.column.name not in redundant
-    ]
+    curves = [curve for curve in curves if curve.column.name not in redundant]
+    numeric = [curve.column.name for curve in curves if curve.column.type != "category"]
+    by_group = group_lines(model, numeric, points) if model.groups else {}
+
+    def figure(curve: Curve) -> Chart | Bars:
+        if curve.column.type == "category":
+            return level_bars(model, curve, _dependence(model, curve.column.name))
+        chart = _curve_chart(model, curve, points)
+        return replace(chart, layers=by_group[curve.column.name]) if by_group else chart
+
+    figures = list(map(figure, curves))
     return [
         _without_thin_tube(model, one) if isinstance(one, Chart) else one
         for one in on_shared_scales(figures)
@@ -39,7 +43,8 @@ def _strongest(model: Model, points: Points | None) -> list[str]:
     """A model of the first release has no `importance`, but its sample's columns are ranked."""
     ranked = [entry.column for entry in model.importance or []]
     sampled = list(points.sample.columns) if points else []
-    return (ranked or sampled or [feature.name for feature in model.features])[:REPORT_COLUMNS]
+    names = ranked or sampled or [feature.name for feature in model.features]
+    return [name for name in names if name != model.params.get("by")][:REPORT_COLUMNS]
 
 
 def redundant_features(model: Model, points: Points | None) -> list[str]:
@@ -60,7 +65,7 @@ def _curve_chart(model: Model, curve: Curve, points: Points | None) -> Chart:
     if np.isfinite(curve.lower).all() and quantile in (None, 0.5):  # a band is about the middle
         layers.append(Layer("band", "interval", grid, curve.lower, curve.upper, INTERVAL))
     if points and (values := points.column(name)) is not None:
-        heights = points.sample.actual if alone else _partial_residuals(points, curve, values)
+        heights = points.sample.actual if alone else points.partial_residuals(curve, values)
         layers += points.dots(values, heights, mark_support=True)
     if (epsilon := tube_of(model)) is not None:
         responses = link.to_response(curve.predicted)
@@ -97,8 +102,10 @@ def _calendar_caption(model: Model, curve: Curve) -> str:
 
 
 def _dependence(model: Model, name: str) -> str:
-    """A column in an interaction has a different curve for each value of the other."""
+    """A column's effect differs by group, and by the value of one that it interacts with."""
     predictor, layout = model.predictor, model.predictor.blueprint.layout
+    if model.groups and name in layout.category_places:
+        return "In the largest group."
     held = []
     for other in (
         one for pair in layout.interactions if name in pair for one in pair if one != name
@@ -115,16 +122,3 @@ def _scale_of(curve: Curve) -> Scale:
         return "date"
     low, high = curve.grid[[0, -1]]
     return "count" if low % 1 == high % 1 == 0 and high - low > 1 else "linear"
-
-
-def _partial_residuals(points: Points, curve: Curve, values: Floats) -> Floats:
-    """Each row's error, added to the curve at that row's value.
-
-    The wildest errors are left out, or they would flatten every curve.
-    """
-    model, sample = points.model, points.sample
-    errors = to_sums(model, sample.actual) - to_sums(model, sample.predicted)
-    on_curve = np.interp(values, curve.grid, to_sums(model, curve.predicted), np.nan, np.nan)
-    sizes = np.where(errors == -np.inf, 0, np.abs(errors))  # a count of 0 is drawn at 0
-    usual = sizes <= 3 * np.nanquantile(sizes, 0.9)
-    return np.where(usual, from_sums(model, on_curve + errors), np.nan)

@@ -10,6 +10,7 @@ from leastwise.report import advice, wording
 from leastwise.report.additive import calendar_of, pairs_of, with_own_effects
 from leastwise.report.charts import Chart, legend
 from leastwise.report.effects import effects_of, redundant_features
+from leastwise.report.groups import group_table
 from leastwise.report.plotting import Plotter
 from leastwise.report.points import Points
 from leastwise.report.policy import REPORT_POLICY, STYLESHEET, TEMPLATES
@@ -64,6 +65,7 @@ def render_report(model: Model, with_points: bool) -> str:
         terms=terms_of(model),
         effects=effects_of(model, points),
         redundant=redundant_features(model, points),
+        groups=group_table(model),
         calendar=calendar_of(model),
         pairs=pairs_of(model),
         residuals=residual_charts(points) if points else [],

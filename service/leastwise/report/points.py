@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.arrays import Floats, Mask
 from leastwise.model.model import Model
 from leastwise.report.charts import Axis, Layer, Scale
+from leastwise.report.curves import Curve, from_sums, to_sums
 from leastwise.report.wording import short
 from leastwise.stats.sample import ReportSample
 
@@ -85,3 +86,15 @@ class Points:
             for style, label, chosen in kinds
             if chosen.any()
         ]
+
+    def partial_residuals(self, curve: Curve, values: Floats) -> Floats:
+        """Each row's error, added to the curve at that row's value.
+
+        The wildest errors are left out, or they would flatten every curve.
+        """
+        model, sample = self.model, self.sample
+        errors = to_sums(model, sample.actual) - to_sums(model, sample.predicted)
+        on_curve = np.interp(values, curve.grid, to_sums(model, curve.predicted), np.nan, np.nan)
+        sizes = np.where(errors == -np.inf, 0, np.abs(errors))  # a count of 0 is drawn at 0
+        usual = sizes <= 3 * np.nanquantile(sizes, 0.9)
+        return np.where(usual, from_sums(model, on_curve + errors), np.nan)

@@ -57,6 +57,7 @@ def verdict_on(model: Model, points: Points | None) -> Verdict:
         _leakage(model),
         _skill(model, metrics) if quantile_of(model) is None else _coverage(model, points),
         _on_new_rows(model, held_out),
+        _against_one_model(model),
         _worst_miss(model, metrics),
         *_doubts(model),
     ]
@@ -135,6 +136,17 @@ def _on_new_rows(model: Model, held_out: Metrics | None) -> Reason:
     is_overfit = _finds(model, "overfit") or (ratio > 2 and model.coefficients is not None)
     text = f"It does {how} worse on new rows than on those it learned from."
     return Reason("care" if is_overfit else "good", text)
+
+
+def _against_one_model(model: Model) -> Reason | None:
+    pooled = model.pooled and model.pooled.metrics
+    own, one = model.metrics.test or model.metrics.cv, pooled and (pooled.test or pooled.cv)
+    if not (own and one and own.mae is not None and one.mae):
+        return None
+    each, gain = f"A model for each {short(str(model.params['by']))}", 1 - own.mae / one.mae
+    if gain < 0.01:
+        return Reason("care", f"{each} does no better than one model for all.")
+    return Reason("good", f"{each} misses {percent(gain)} less than one model for all.")
 
 
 def _worst_miss(model: Model, metrics: Metrics) -> Reason | None:
