@@ -73,7 +73,8 @@ class Bars:
 
     @property
     def is_wordy(self) -> bool:
-        return any(len(bar.label) + len(bar.note) * (not self.headings) > 16 for bar in self.bars)
+        texts = (bar.label + bar.note * (not self.headings) for bar in self.bars)
+        return any(len(text.encode()) > 18 for text in texts)  # wide letters take more bytes
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
@@ -90,9 +91,12 @@ class Bars:
 
 
 def on_shared_scales(figures: list[Chart | Bars]) -> list[Chart | Bars]:
-    """So that a steeper curve, or a longer bar, is a stronger effect."""
+    """So that a steeper curve, or a longer bar, is a stronger effect.
+
+    A chart that reaches far beyond the others grows alone, and does not flatten them all.
+    """
     layers = [layer for one in figures if isinstance(one, Chart) for layer in one.layers]
-    heights = _ends(values for layer in layers for values in (layer.y, layer.top))
+    heights = _ends((values for layer in layers for values in (layer.y, layer.top)), trim=0.01)
     widths = _ends([bar.value for bar in one.bars] for one in figures if isinstance(one, Bars))
     return [
         replace(one, y_covers=heights) if isinstance(one, Chart) else replace(one, covers=widths)
@@ -100,10 +104,10 @@ def on_shared_scales(figures: list[Chart | Bars]) -> list[Chart | Bars]:
     ]
 
 
-def _ends(arrays: Iterable[ArrayLike]) -> list[float]:
+def _ends(arrays: Iterable[ArrayLike], trim: float = 0) -> list[float]:
     values = np.concatenate([[], *arrays])
     values = values[np.isfinite(values)]
-    return [float(values.min()), float(values.max())] if len(values) else []
+    return np.quantile(values, [trim, 1 - trim], method="nearest").tolist() if len(values) else []
 
 
 def legend(charts: list[Chart]) -> list[Layer]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.arrays import Floats
 from leastwise.errors import Invalid
+from leastwise.features.layout import Layout
 from leastwise.model.functions.additive import Additive
 from leastwise.model.model import Model
 from leastwise.model.options import PredictOptions
@@ -84,12 +85,16 @@ def predict_typical(
     return [Curve(columns[n], grids[n], *part) for n, part in zip(grids, parts, strict=True)]
 
 
+def in_own_units(layout: Layout, numbers: Floats) -> dict[str, float]:
+    return {
+        column.name: float(np.exp(value) if column.name in layout.logged else value)
+        for column, value in zip(layout.numbers, numbers, strict=True)
+    }
+
+
 def _typical(predictor: Predictor) -> dict[str, float]:
     layout = predictor.blueprint.layout
-    row = {
-        column.name: float(np.exp(mean) if column.name in layout.logged else mean)
-        for column, mean in zip(layout.numbers, predictor.blueprint.means, strict=True)
-    }
+    row = in_own_units(layout, predictor.blueprint.means)
     for place, column in enumerate(layout.category_columns):
         row[column.name] = float(predictor.level_shares(place).argmax())
     return row

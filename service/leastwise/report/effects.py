@@ -105,7 +105,7 @@ def _dependence(model: Model, name: str) -> str:
     """A column's effect differs by group, and by the value of one that it interacts with."""
     predictor, layout = model.predictor, model.predictor.blueprint.layout
     if model.groups and name in layout.category_places:
-        return "In the largest group."
+        return "In the largest group. The rows are those of all groups."
     held = []
     for other in (
         one for pair in layout.interactions if name in pair for one in pair if one != name

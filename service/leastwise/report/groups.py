@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.model.model import Group, Model
 from leastwise.report.charts import Layer
-from leastwise.report.curves import trace
+from leastwise.report.curves import in_own_units, trace
 from leastwise.report.points import Points
 from leastwise.report.wording import short
 from leastwise.stats.metrics import Metrics
@@ -50,7 +50,7 @@ def group_lines(model: Model, names: list[str], points: Points | None) -> dict[s
     layers: dict[str, list[Layer]] = {name: [] for name in names}
     for rank, code in enumerate(largest if names else []):
         style, label = f"series{rank}", short(groups[code][0])
-        for curve in trace(model, names, held={by: code}):
+        for curve in trace(model, names, _typical_of(model, code) | {by: code}):
             name, shown = curve.column.name, np.ones(len(curve.grid), np.bool_)
             if points and (values := points.column(name)) is not None:
                 values = np.where(points.column(by) == code, values, np.nan)
@@ -61,3 +61,8 @@ def group_lines(model: Model, names: list[str], points: Points | None) -> dict[s
             line = Layer("line", style, curve.grid[shown], curve.predicted[shown], label=label)
             layers[name].append(line)
     return layers
+
+
+def _typical_of(model: Model, code: int) -> dict[str, float]:
+    grouped, layout = model.predictor.grouped, model.predictor.blueprint.layout
+    return in_own_units(layout, grouped.scales.means[grouped.owners[code]]) if grouped else {}

@@ -97,4 +97,6 @@ class Points:
         on_curve = np.interp(values, curve.grid, to_sums(model, curve.predicted), np.nan, np.nan)
         sizes = np.where(errors == -np.inf, 0, np.abs(errors))  # a count of 0 is drawn at 0
         usual = sizes <= 3 * np.nanquantile(sizes, 0.9)
-        return np.where(usual, from_sums(model, on_curve + errors), np.nan)
+        heights = from_sums(model, on_curve + errors)
+        highest = max(sample.actual.max(), curve.predicted.max())  # a ratio to a tiny value is huge
+        return np.where(usual & (heights <= highest), heights, np.nan)

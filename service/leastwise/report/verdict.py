@@ -12,7 +12,7 @@ from leastwise.report.points import Points
 from leastwise.report.wording import amount, number, percent, quantile_of, rounded, short
 from leastwise.stats.metrics import Metrics
 
-Tone = Literal["good", "care", "bad"]
+Tone = Literal["good", "neutral", "care", "bad"]
 
 _TITLES: dict[Tone, str] = {  # the gravest first
     "bad": "Don't rely on it",
@@ -40,7 +40,9 @@ class Verdict:
 
     @property
     def tone(self) -> Tone:
-        return next(tone for tone in _TITLES if any(one.tone == tone for one in self.reasons))
+        return next(
+            (tone for tone in _TITLES if any(one.tone == tone for one in self.reasons)), "good"
+        )
 
     @property
     def title(self) -> str:
@@ -87,7 +89,7 @@ def _which_rows(model: Model) -> str:
         return "that it learned from"
     if model.params.get("cv_strategy") == "time":
         return "that came later than those it learned from"
-    return "that it never saw" if model.metrics.test else "that were hidden from it in turn"
+    return "that it never saw" if model.metrics.test else "that were hidden from it"
 
 
 def _finds(model: Model, code: str) -> bool:
@@ -112,11 +114,9 @@ def _coverage(model: Model, points: Points | None) -> Reason:
     """A quantile is not meant to be near each row, but to have the right share of them below it."""
     wanted = quantile_of(model) or 0.5
     aim = f"It aims to have {percent(wanted)} of rows at or below its prediction"
-    if not points or model.params.get("weights"):
-        return Reason("good", f"{aim}.")
-    known = points.drawn & np.isfinite(points.held_out)
-    if not known.any():
-        return Reason("good", f"{aim}.")
+    known = points.drawn & np.isfinite(points.held_out) if points else np.zeros(0, np.bool_)
+    if not (points and known.any()) or model.params.get("weights"):
+        return Reason("neutral", f"{aim}.")
     got = float(np.mean(points.sample.actual[known] <= points.held_out[known]))
     chance = 3 * np.sqrt(wanted * (1 - wanted) / known.sum())
     text = f"{aim}. Of {counted(known.sum(), 'new row')}, {percent(got)} were."
@@ -135,7 +135,7 @@ def _on_new_rows(model: Model, held_out: Metrics | None) -> Reason:
     how = f"{number(ratio, 2)} times" if ratio < 1000 else "far"
     is_overfit = _finds(model, "overfit") or (ratio > 2 and model.coefficients is not None)
     text = f"It does {how} worse on new rows than on those it learned from."
-    return Reason("care" if is_overfit else "good", text)
+    return Reason("care" if is_overfit else "neutral", text)
 
 
 def _against_one_model(model: Model) -> Reason | None:
