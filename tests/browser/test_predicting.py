@@ -97,6 +97,19 @@ def test_a_file_of_new_rows_becomes_a_spreadsheet_of_predictions(page, api, tmp_
     assert text_of(page, "#outcome ul").startswith("area: ")
 
 
+@pytest.mark.usefixtures("only_chromium")
+def test_a_date_is_predicted_as_a_date(page, api, tmp_path):
+    days = [f"2024-03-{day:02}" for day in range(2, 22, 2)]
+    model = api.fit(data={"size": list(range(1, 11)), "done": days}, target="done")
+    page.goto(f"{api.url}/#models/{model['id']}/file")
+    open_file(page, write_csv(tmp_path / "new.csv", ["note", "size"], [['a "b",\n7', 5.25]]))
+    content = download(page, "Download the predictions").decode("utf-8-sig")
+    [row] = csv.DictReader(io.StringIO(content))
+    assert (row["note"], row["size"]) == ('a "b",\n7', "5.25")
+    assert row["prediction"] == "2024-03-10 12:00"
+    sees(page, "2024-03-10")
+
+
 def test_copying_a_command(page, api):
     open_example(page, api)
     fit(page, "copied")

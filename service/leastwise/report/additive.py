@@ -85,7 +85,7 @@ class _Side:
                 own = _Side(self.model, effect, 0)
                 values = np.array(effect.values)[own.known]
                 if self.places is not None and own.places is not None and len(values):
-                    return np.interp(self.places, own.places, values)
+                    return np.asarray(np.interp(self.places, own.places, values))
                 by_point = dict(zip(own.points, values, strict=True))
                 return np.array([by_point.get(point, 0.0) for point in self.points])
         return np.zeros(len(self.points))
@@ -102,7 +102,7 @@ class _Side:
         if count <= (_MOST_LINES if self.places is None else 4):
             return np.arange(count)
         if (place := layout.category_places.get(self.column)) is None:
-            return np.rint(np.array([0.15, 0.5, 0.85]) * (count - 1)).astype(int)
+            return np.array([round(share * (count - 1)) for share in (0.15, 0.5, 0.85)])
         labels, shares = layout.categories[place].labels, self.model.predictor.level_shares(place)
         share_of = dict(zip(labels, shares, strict=True))
         return np.argsort([-share_of.get(str(point), 0) for point in self.points])[:5]

@@ -34,7 +34,7 @@ def group_table(model: Model) -> GroupTable | None:
     kind = next(kind for kind in ("test", "cv", "train") if getattr(model.metrics, kind))
 
     def row(label: str, group: Group) -> GroupRow:
-        return GroupRow(label, group, group.metrics and getattr(group.metrics, kind))
+        return GroupRow(label, group, getattr(group.metrics, kind, None))
 
     rows = [row(label, group) for label, group in model.groups.items()]
     rows.sort(key=lambda one: -(one.metrics.mae or 0) if one.metrics else 0)

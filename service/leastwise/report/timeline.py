@@ -22,7 +22,7 @@ def timeline_of(model: Model, points: Points | None) -> Chart | None:
     distinct = np.unique(days[np.isfinite(days)])
     if len(distinct) < 2:
         return None
-    period = np.ptp(distinct) / _PERIODS if len(distinct) > _MOST_POINTS else None
+    period = float(np.ptp(distinct)) / _PERIODS if len(distinct) > _MOST_POINTS else None
     if period and period > 4:
         period = 7 * round(period / 7)  # whole weeks, so that no period has more weekends
     actual, foreseen = (_averaged(days, v, period) for v in (points.sample.actual, points.held_out))
@@ -52,7 +52,7 @@ def _averaged(days: Floats, values: Floats, period: float | None) -> tuple[Float
 
 def _ahead(model: Model, distinct: Floats, period: float | None) -> list[Layer]:
     step = float(np.quantile(np.diff(distinct), 0.25, method="lower"))  # the table's own
-    count = np.clip(_AHEAD * np.ptp(distinct) / step, 2, _MOST_AHEAD)
+    count = float(np.clip(_AHEAD * np.ptp(distinct) / step, 2, _MOST_AHEAD))
     if period:  # only whole periods, since part of one has another average
         count = max(count * step // period, 1) * period / step
     grid = model.predictor.blueprint.highs[0] + step * np.arange(1, int(count) + 1)

@@ -5,7 +5,7 @@ import { call, send } from "./api.js";
 import { showCurl } from "./curl.js";
 import { $, element, fill, offerDownload, tableHead, tableRow, turns } from "./dom.js";
 import { fileBox } from "./filebox.js";
-import { counted, heldOut, linkTo, number, percent, predicted } from "./format.js";
+import { counted, dateOf, heldOut, linkTo, number, percent, predicted } from "./format.js";
 import { notesOf, reporting } from "./messages.js";
 import { COVERAGE, withIntervalIfAny } from "./predict.js";
 
@@ -58,7 +58,9 @@ async function predictions(model, table, requestTo) {
     return call(requestTo("predict", options));
   });
   const request = { ...requestTo("predict", { ...options, keep }), headers: { accept: "text/csv" } };
-  const content = new Blob([BYTE_ORDER_MARK, await (await send(request)).blob()], { type: "text/csv" });
+  const response = await send(request);
+  const csv = model.target_type === "date" ? withDates(await response.text(), keep) : await response.blob();
+  const content = new Blob([BYTE_ORDER_MARK, csv], { type: "text/csv" });
   const link = element("a", { className: "button primary" }, "Download the predictions");
   offerDownload(link, content, `${request.file.name.replace(/\.\w+(\.gz)?$/, "")}-predictions.csv`);
   const contents = `Your columns, then the prediction${reply.lower ? ` and its ${percent(COVERAGE)} interval` : ""}.`;
@@ -70,6 +72,16 @@ async function predictions(model, table, requestTo) {
     preview(model, reply),
     curl,
   ];
+}
+
+/** The service predicts a date as a count of days. Every number after the kept columns is one. */
+function withDates(csv, keep) {
+  let column = 0;
+  return csv.replace(/((?:"[^"]*")+|[^,\n]*)([,\n])/g, (_, cell, end) => {
+    const isDays = column >= keep.length && cell !== "" && Number.isFinite(Number(cell));
+    column = end === "," ? column + 1 : 0;
+    return (isDays ? dateOf(Number(cell), true) : cell) + end;
+  });
 }
 
 function cautionsOf({ predictions, errors, warnings }, names) {

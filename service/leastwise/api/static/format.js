@@ -24,8 +24,8 @@ export function predicted(model, value, lower, upper) {
   return values.map((one) => number(one, Math.min(Math.max(magnitude(one) - place + 1, 1), 15)));
 }
 
-const dateOf = (days, withTime) =>
-  new Date(days * MILLISECONDS_A_DAY)
+export const dateOf = (days, withTime) =>
+  new Date(Math.round(days * MILLISECONDS_A_DAY))
     .toJSON()
     ?.slice(0, withTime ? 16 : 10)
     .replace("T", " ") ?? "–";
