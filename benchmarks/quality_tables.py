@@ -31,7 +31,7 @@ TABLES = [
     PublicTable("Ecdat", "Star", "tmathssk", is_new=True),
     PublicTable("stevedata", "gss_wages", "realrinc", is_new=True),
     PublicTable("wooldridge", "k401ksubs", "inc", ("incsq", "agesq"), is_new=True),
-    PublicTable("ISLR", "Smarket", "Volume", is_new=True),
+    PublicTable("modeldata", "taxi", "distance", is_new=True),
     PublicTable("Ecdat", "HI", "whrswk", is_new=True),
     PublicTable("modeldata", "drinks", "S4248SM144NCEN", is_forecast=True),
     PublicTable(

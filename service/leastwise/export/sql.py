@@ -68,10 +68,16 @@ class _Writer:
         return f"{_FUNCTIONS.get(name, name.upper())}({', '.join(operands)})"
 
     def clipped(self, value: str, low: float, high: float) -> str:
-        """GREATEST would hide a NULL, and a subquery would make DuckDB reorder the rows."""
-        limits = [(sign, number(at)) for sign, at in (("<", low), (">", high)) if math.isfinite(at)]
-        branches = " ".join(f"WHEN {value} {sign} {at} THEN {at}" for sign, at in limits)
-        return f"CASE {branches} ELSE {value} END"
+        """GREATEST would hide a NULL, and a subquery would make DuckDB reorder the rows.
+
+        This writes the value only twice, and is exact to the rounding of the value and the limits.
+        """
+        rising = falling = value
+        if math.isfinite(low):
+            rising = f"({number(low)} + ABS({value} - {number(low)}))"
+        if math.isfinite(high):
+            falling = f"({number(high)} - ABS({value} - {number(high)}))"
+        return f"(({rising} + {falling}) / 2)"
 
     def render(self, expression: Expression) -> str:
         match expression:
@@ -88,10 +94,10 @@ class _Writer:
             case Select(category, options):  # an unseen level makes it NULL, and so the whole sum
                 entries = [self.render(options.get(code, 0.0)) for code in range(category.size)]
                 return self._levels[category.column.name].choose(entries)
-            case Lookup(sides, values):
-                # A level's code is a long expression, and the first side's is written only once.
-                order = sorted(range(len(sides)), key=lambda place: not sides[place].discrete)
-                return self._lookup([sides[place] for place in order], values.transpose(order))
+            case Lookup((side,), values):
+                return self._curve(side, values)
+            case Lookup((first, second), values):
+                return self._surface(first, second, values)
             case LaplaceSum():
                 raise Invalid(
                     "SQL can't hold a remainder, which compares each row with thousands of others. "
@@ -101,31 +107,58 @@ class _Writer:
                 raise Invalid("SQL can't hold a non-linear kernel. Use format=onnx.")
         return number(expression)
 
-    def _lookup(self, sides: list[Side], values: Floats) -> str:
-        if not sides or not values.any():
-            return number(values.flat[0])
-        (side, *others), knots = sides, sides[0].knots.tolist()
+    def _curve(self, side: Side, values: Floats) -> str:
+        options, x = list(map(number, values)), self.render(side.x)
+        slopes = [] if side.discrete else np.diff(values[1:]) / np.diff(side.knots)
+        for slot, (knot, slope) in enumerate(zip(side.knots, slopes, strict=False), 1):
+            options[slot] += f" + ({x} - {number(knot)}) * {number(slope)}" * bool(slope)
+        return self._by_slot(side, options, before=number(values[1]))
 
-        def along_others(own: Floats) -> str:
-            return self._lookup(others, own)
+    def _surface(self, first: Side, second: Side, values: Floats) -> str:
+        """The corner's value, plus a share of the rise to the next knot along each side."""
 
-        x, elsewhere = self.render(side.x), along_others(values[0])
+        def along_first(table: Floats) -> str:
+            corner = self._entry(first, second, table)
+            if first.discrete:
+                return corner
+            rise = self._entry(first, second, np.diff(table, axis=0, append=table[-1:]))
+            return f"({corner} + {self._share(first)} * {rise})"
+
+        if second.discrete:
+            return along_first(values)
+        rises = np.diff(values, axis=1, append=values[:, -1:])
+        return f"({along_first(values)} + {self._share(second)} * {along_first(rises)})"
+
+    def _entry(self, first: Side, second: Side, table: Floats) -> str:
+        """Each row of the table is one text, in columns of equal width.
+
+        With a constant for each entry, SQLite and DuckDB take half a minute to plan a large model.
+        """
+        cells = [[f"{value:.13g}" for value in row] for row in table.tolist()]
+        width = 1 + max(len(cell) for row in cells for cell in row)
+        texts = ["'" + "".join(cell.rjust(width) for cell in row) + "'" for row in cells]
+        starts = [str(1 + width * slot) for slot in range(table.shape[1])]
+        row, start = self._by_slot(first, texts), self._by_slot(second, starts)
+        return as_double(f"SUBSTR({row}, {start}, {width})")
+
+    def _share(self, side: Side) -> str:
+        x, spans = self.render(side.x), zip(side.knots, np.diff(side.knots), strict=False)
+        shares = [f"({x} - {number(knot)}) / {number(width)}" for knot, width in spans]
+        return self._by_slot(side, ["0", *shares, "0"], before="0")
+
+    def _by_slot(self, side: Side, options: list[str], before: str | None = None) -> str:
+        """The option of the last knot that x has reached. Short of the first, it is `before`."""
+        x, knots, (elsewhere, *at_knots) = self.render(side.x), side.knots.tolist(), options
+        pieces = list(zip(knots, at_knots, strict=True))
         if side.discrete:
-            cases = zip(knots, values[1:], strict=True)
-            branches = " ".join(f"WHEN {knot:.0f} THEN {along_others(own)}" for knot, own in cases)
+            branches = " ".join(f"WHEN {knot:.0f} THEN {option}" for knot, option in pieces)
             # Only a date's parts have gaps. A level that is NULL is unseen, and must stay NULL.
             rest = f"ELSE {elsewhere}" if side.cell else f"WHEN 0 THEN {elsewhere}"
             return f"CASE {x} {branches} {rest} END"
-        pieces = [(-math.inf, along_others(values[1]))]
-        for knot, width, own, later in zip(
-            knots, np.diff(knots), values[1:], values[2:], strict=False
-        ):
-            slope = along_others((later - own) / width)
-            pieces.append((knot, f"{along_others(own)} + ({x} - {number(knot)}) * {slope}"))
-        curve = _piecewise(x, [*pieces, (knots[-1], along_others(values[-1]))])
+        chosen = _piecewise(x, pieces if before is None else [(-math.inf, before), *pieces])
         if side.cell is None:
-            return curve
-        return f"CASE WHEN {self.render(side.cell)} IS NULL THEN {elsewhere} ELSE {curve} END"
+            return chosen
+        return f"CASE WHEN {self.render(side.cell)} IS NULL THEN {elsewhere} ELSE {chosen} END"
 
 
 class _PostgresWriter(_Writer):
@@ -146,7 +179,9 @@ class _PostgresWriter(_Writer):
     def clipped(self, value: str, low: float, high: float) -> str:
         """OFFSET keeps the planner from writing the value out again for each use."""
         named = f"(SELECT {value} AS v OFFSET 0) AS unclipped"
-        return f"(SELECT {super().clipped('v', low, high)} FROM {named})"
+        limits = [(sign, number(at)) for sign, at in (("<", low), (">", high)) if math.isfinite(at)]
+        branches = " ".join(f"WHEN v {sign} {at} THEN {at}" for sign, at in limits)
+        return f"(SELECT CASE {branches} ELSE v END FROM {named})"
 
     def call(self, name: str, operands: list[str]) -> str:
         if name == "mod":  # of whole numbers, and it takes no floats

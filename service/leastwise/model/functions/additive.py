@@ -178,14 +178,21 @@ class Additive(Function):
             point = [*map(lookup, left.curves), product(value, left.sum_factor)]
             kernel = LaplaceSum(point, left.landmarks, left.caps, left.coefficients)
             value = Operation("add", (value, kernel, left.constant))
+        # The bounds are put on the sum, since SQL has to repeat whatever it clips.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            bounds = np.array(
+                [self.least_response, math.inf if self.highest is None else self.highest]
+            )
+            low, high = Scale(self.scale, self.shift).apply(bounds).tolist()
         if self.scale == "root":
-            value = Operation("pow", (Operation("clip", (value, 0.0, math.inf)), 2.0))
-        elif self.scale == "log":
-            value = total([Operation("exp", (value,)), -self.shift])
-        if self.lowest is None and self.highest is None:
-            return value
-        highest = math.inf if self.highest is None else self.highest
-        return Operation("clip", (value, self.least_response, highest))
+            low = float(np.fmax(low, 0))
+        elif self.scale == "log":  # a hair higher, so that rounding can't make a zero negative
+            low = low + 1e-13 if math.isfinite(low) else -math.inf
+        if math.isfinite(low) or math.isfinite(high):
+            value = Operation("clip", (value, low, high))
+        if self.scale == "log":
+            return total([Operation("exp", (value,)), -self.shift])
+        return Operation("pow", (value, 2.0)) if self.scale == "root" else value
 
     @cached_property
     def grids(self) -> Grids:
