@@ -18,6 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import kernel_svr, serving, solving, whole_fits
+from benchmarks.groups import many_groups
 from benchmarks.long_svr import long_svr
 from benchmarks.peers.environments import versions
 from benchmarks.results import HEADER, Row, update_page
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     "fit-lasso": lambda setting: whole_fits.lasso(setting).rows(setting),
     "fit-small-categories": lambda setting: whole_fits.small_categories(setting).rows(setting),
     "fit-large-categories": lambda setting: whole_fits.large_categories(setting).rows(setting),
+    "fit-groups": many_groups,
     "ols": solving.ols,
     "ridge": solving.ridge,
     "lasso": solving.lasso,

@@ -30,6 +30,8 @@ KINDS = {
         "interactions": ["a:town"],
     },
     "gam-remainder": {"algorithm": "gam", "remainder": True},
+    "by": {"by": "town"},
+    "by-gam": {"by": "town", "algorithm": "gam"},
     "auto": {"algorithm": "auto"},
 }
 

@@ -52,7 +52,7 @@ CASES = {
     "raw ridge": {"algorithm": "ridge", "alpha": 3, "standardize": False},
     "lasso": {"algorithm": "lasso", "alpha": 0.1},
     "elastic_net": {"algorithm": "elastic_net", "alpha": 0.1, "interactions": ["a:day"]},
-    "gd": {"algorithm": "gd"},
+    "gd": {"algorithm": "gd", "max_iter": 3},
     "huber": {"algorithm": "huber"},
     "quantile": {"algorithm": "quantile", "quantile": 0.77},
     "poisson": {"algorithm": "poisson", "exposure": "b"},
@@ -75,7 +75,7 @@ def test_each_group_is_fitted_as_if_alone(options):
         assert_allclose(predictions[own], predict(wanted, columns), rtol=1e-6)
         assert group.metrics.train.rmse == pytest.approx(wanted.metrics.train.rmse, rel=1e-6)
         if options.get("algorithm") != "lasso":  # whose levels have many equally good effects
-            assert group.coefficients == pytest.approx(wanted.coefficients, abs=1e-4)
+            assert group.coefficients == pytest.approx(wanted.coefficients, abs=1e-5)
     everyone = {name: data[name] for name in ("a", "b", "day")}
     pooled = fit(everyone, y, cv=0, **options).metrics.train
     assert model.pooled.metrics.train.rmse == pytest.approx(pooled.rmse)
@@ -83,6 +83,17 @@ def test_each_group_is_fitted_as_if_alone(options):
         explained = prediction(model, data, explain=True)
         total = explained.baseline + sum(explained.contributions.values())
         assert_allclose(model.predictor.link.to_target(total), predictions)
+
+
+def test_a_row_is_explained_as_its_groups_own_model_would():
+    data, y = shops(1)
+    options = {"algorithm": "ridge", "alpha": 1, "interactions": ["a:b"]}
+    explained = prediction(fit(data, y, by="shop", **options), data, explain=True)
+    own, columns, target = alone(data, y, "s002")
+    wanted = prediction(fit(columns, target, **options), columns, explain=True)
+    assert explained.baseline == pytest.approx(y.mean())
+    for name, values in (wanted.contributions | {"shop": target.mean() - y.mean()}).items():
+        assert_allclose(explained.contributions[name][own], values, atol=1e-9)
 
 
 def test_a_group_far_from_the_others_keeps_its_digits():
@@ -119,10 +130,11 @@ def test_held_out_metrics_are_those_of_models_that_never_saw_the_rows(algorithm)
     )
 
 
-def test_leaving_one_out_gives_the_press_statistic():
-    data, y = shops(4, n_shops=2, n_rows=15)
+@pytest.mark.parametrize("n_rows", [4, 5])
+def test_folds_take_one_row_from_each_small_group(n_rows):
+    data, y = shops(4, n_shops=7, n_rows=n_rows)
     del data["day"]
-    model = fit(data, y, by="shop", cv=len(y))
+    model = fit(data, y, by="shop")
     for shop, frame in pd.DataFrame(data | {"y": y}).groupby("shop"):
         press = smf.ols("y ~ a + b", frame).fit().get_influence().ess_press
         assert model.groups[shop].metrics.cv.sse == pytest.approx(press)
@@ -172,7 +184,6 @@ def test_a_small_or_unseen_group_gets_the_pooled_model_and_a_warning():
     assert "'tiny'" in warning.message
     assert [shop for shop, group in model.groups.items() if group.pooled] == ["tiny"]
     assert model.groups["tiny"].coefficients == pytest.approx(pooled.coefficients)
-    assert model.pooled.metrics.cv.rmse == pytest.approx(pooled.metrics.cv.rmse)
 
     rows = take(data, [0, 5, 6]) | {"shop": ["tiny", "new", None]}
     with pytest.raises(Invalid, match="'new' is not a level"):
@@ -206,6 +217,13 @@ def test_a_group_that_cannot_be_fitted_gets_the_pooled_model():
     model = fit(data, y * (data["shop"] != "s001"), by="shop", algorithm="poisson", cv=0)
     assert model.groups["s001"].pooled
     assert "pooled" in warnings_of(model)
+
+
+def test_folds_that_are_too_small_for_a_group_are_warned_of():
+    data, y = shops(4, n_shops=7, n_rows=4)
+    model = fit(data, y, by="shop", features=["a", "b"], cv=2)
+    assert model.metrics.cv.rmse == pytest.approx(model.pooled.metrics.cv.rmse)
+    assert "Some folds had too few rows of 7 groups" in model.warnings[0].message
 
 
 def test_groups_that_do_not_differ_are_told_so():

@@ -128,6 +128,14 @@ def test_gam_streams_the_rows_beyond_its_sample(frame, root, strategy, monkeypat
     assert model.metrics.train.r2 > 0.9
 
 
+def test_groups_from_a_source(frame, root):
+    options = {"by": "shop", "weights": "w", "exclude": ["town"], "test_size": 0.1}
+    wanted = fit(uploaded(frame), FitOptions(target="y", **options), RunContext())
+    assert streamed(root, options=options).groups == wanted.groups
+    with pytest.raises(Invalid, match="`by` needs every row in memory"):
+        streamed(root, options=options, max_cells=1000)
+
+
 def test_evaluating_a_source(frame, root):
     model, options = streamed(root), {"model_id": "", "weights": "w", "residuals": True}
     wanted = evaluate(model, uploaded(frame), EvaluateOptions(**options), RunContext())

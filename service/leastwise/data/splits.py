@@ -137,6 +137,15 @@ class Split:
             ranks = _shuffled(ranks, self.n_rows, 2 * self.seed)
         return replace(rows, part=_stretches(ranks, n_train, self.n_parts))
 
+    def spread(self, groups: Codes, rows: Rows) -> Rows:
+        """Deal all the rows' random folds again, so that each has its share of every group."""
+        if self.strategy != "shuffle":
+            return rows
+        order = np.argsort(groups * np.int64(self.n_rows) + self.tickets(rows))
+        order, parts = order[rows.part[order] != HELD_OUT], rows.part.copy()
+        parts[order] = np.arange(len(order)) % self.n_parts
+        return replace(rows, part=parts)
+
     def tickets(self, rows: Rows) -> Indices:
         """Each row's place in another random order, for drawing samples."""
         return _shuffled(rows.position, self.n_rows, 2 * self.seed + 1)

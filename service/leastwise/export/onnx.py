@@ -11,6 +11,7 @@ from onnx import TensorProto, helper
 
 from leastwise import __version__
 from leastwise.errors import Invalid
+from leastwise.export.alike import alike_options
 from leastwise.export.graph import ML_DOMAIN, Graph, Value, doubles, strings
 from leastwise.export.levels import spellings
 from leastwise.export.onnx_kernels import kernel_sums, laplace_sums
@@ -168,10 +169,14 @@ class _Renderer:
         if len(options) != 1 and all(isinstance(option, float) for option in options.values()):
             table = [options.get(code, 0.0) for code in range(select.category.size + 1)]
             return graph("Gather", np.array(table), codes)
-        chosen = [
-            graph("Where", graph("Equal", codes, code), self.render(option), 0.0)
-            for code, option in options.items()
-        ]
+        chosen = []
+        for own, option in alike_options(select):
+            if len(own) == 1:
+                is_own = graph("Equal", codes, own[0])
+            else:
+                marks = np.isin(np.arange(select.category.size + 1), own).astype(np.int64)
+                is_own = graph("Equal", graph("Gather", marks, codes), 1)
+            chosen.append(graph("Where", is_own, self.render(option), 0.0))
         return graph("Sum", *chosen)
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from leastwise.algorithms.algorithm import Approach
-from leastwise.arrays import Progress
+from leastwise.arrays import Codes, Progress
 from leastwise.data.dataset import Dataset
 from leastwise.data.splits import Split
 from leastwise.data.subset import Subset
@@ -51,18 +53,23 @@ class Plan:
         )
 
 
-def make_plan(scanned: Scanned, approach: Approach, progress: Progress, n_models: int = 1) -> Plan:
-    """`n_models` share the rows between them."""
+def make_plan(
+    scanned: Scanned, approach: Approach, progress: Progress, groups: Codes | None = None
+) -> Plan:
+    """With `by`, `groups` holds each row's, and the rows are in memory."""
     schema, counts = scanned.schema, scanned.dataset.counts
+    n_models = 1 if groups is None else max(len(np.unique(groups)), 1)
     split = Split.plan(
         approach,
         counts,
         needs_folds=approach.tunes,
         folds_to_fit=partial(
-            approach.folds_to_fit, max(counts.n_rows // n_models, 1), len(schema.features)
+            approach.folds_to_fit, counts.n_rows // n_models, len(schema.features)
         ),
     )
     dataset = scanned.dataset.prepared(split.assign)
+    if groups is not None:
+        dataset = dataset.prepared(partial(split.spread, groups))
     labels = counts.levels[: len(schema.categories)]
     look = partial(ColumnStats.of, split.n_parts, list(map(len, labels)))
     stats = dataset.total(look, block_rows(len(schema.features)), progress)

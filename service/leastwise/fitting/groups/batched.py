@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm
+from leastwise.algorithms.ols import LeastSquares
 from leastwise.algorithms.penalised import Penalised
 from leastwise.arrays import Floats, Progress
 from leastwise.cores import in_parallel
@@ -37,7 +38,8 @@ def can_batch(algorithm: Algorithm, layout: Layout) -> bool:
     if algorithm.pca is not None or layout.absorbed or layout.width > _WIDEST:
         return False
     is_plain = algorithm.standardize and algorithm.fit_intercept and not algorithm.keeps_signs
-    return algorithm.is_least_squares or (isinstance(algorithm, Penalised) and is_plain)
+    is_ols = isinstance(algorithm, LeastSquares) and not algorithm.positive
+    return is_ols or (isinstance(algorithm, Penalised) and is_plain)
 
 
 @dataclass(frozen=True)

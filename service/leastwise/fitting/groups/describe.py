@@ -12,7 +12,7 @@ from leastwise.fitting.groups import notices as group_notices
 from leastwise.fitting.groups.intervals import calibrate
 from leastwise.fitting.groups.members import Members
 from leastwise.fitting.groups.plan import GroupPlan
-from leastwise.fitting.groups.score import AllScored, without_groups
+from leastwise.fitting.groups.score import AllScored, pooled_in_folds, without_groups
 from leastwise.fitting.groups.search import Fitted, GroupCandidate
 from leastwise.fitting.profile import make_profile
 from leastwise.model.coefficients import member_coefficients
@@ -50,8 +50,10 @@ def describe_groups(
     importance = ranked(layout, shuffled_importance(predictor, shuffled, metrics.train.n))
     strongest = list(dict.fromkeys([by, *(entry.column for entry in importance)]))
     intervals = calibrate(plan, candidate, members, own, together)
+    stood_in_for = plan.rows.codes[pooled_in_folds(candidate, plan.rows), -1]
     warnings = [
         *group_notices.pooled_groups(plan.category, fitted, members),
+        *group_notices.small_folds(plan.category, members, stood_in_for),
         *group_notices.no_gain(plan.category, metrics, pooled_metrics, algorithm.loss),
         *_shared_warnings(plan, candidate, own),
         *notices.held_out_rows(plan.whole, sample),

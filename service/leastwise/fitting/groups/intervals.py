@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats, Indices, Mask
+from leastwise.arrays import Floats
 from leastwise.features.rows import HELD_OUT
 from leastwise.fitting.groups.members import Members
 from leastwise.fitting.groups.plan import GroupPlan
-from leastwise.fitting.groups.score import AllScored, held_out_by
+from leastwise.fitting.groups.score import AllScored, pooled_in_folds
 from leastwise.fitting.groups.search import GroupCandidate
 from leastwise.fitting.intervals import calibrate_held_out
-from leastwise.model.predictor import Predictor
 from leastwise.stats.group_intervals import (
     ExactGroupIntervals,
     GroupIntervals,
@@ -33,7 +32,8 @@ def calibrate(
     plan: GroupPlan, candidate: GroupCandidate, members: Members, own: AllScored, pooled: AllScored
 ) -> Intervals:
     rows, layout, count = plan.rows, own.predictor.blueprint.layout, len(members.groups)
-    owners, is_own = _members_of(own.predictor, rows.codes)
+    owners = own.predictor.grouped.members(rows.codes)
+    is_own = owners < count
     is_drawn = own.scored.ticket < sample_size(len(layout.order))
     is_fitted = is_own & (rows.part != HELD_OUT)
     sizes = np.bincount(owners[is_fitted], minlength=count)
@@ -64,9 +64,7 @@ def calibrate(
         )
     if exact is None or plan.pooled.split.timeline:  # a forecast errs by more than the noise
         errors = own.held_out_errors() * roots
-        for chosen, fold in held_out_by(candidate, rows):
-            is_own[chosen] &= _members_of(fold, rows.codes[chosen])[1]
-        usable = is_own & np.isfinite(errors)
+        usable = is_own & ~pooled_in_folds(candidate, rows) & np.isfinite(errors)
         # For a group with few held-out rows: its residuals, corrected as for least squares.
         spent = np.minimum(layout.ungrouped.n_terms + intercept, sizes - 1)
         spare_df = (sizes - spent).astype(float)
@@ -79,10 +77,3 @@ def calibrate(
     drawn = drawn[np.argsort(drawn.rows.position)]
     of_pooled = calibrate_held_out(own.predictor, drawn, plan.schema.weights, power)
     return Intervals(GroupIntervals(exact=exact, held_out=held_out), *of_pooled)
-
-
-def _members_of(predictor: Predictor, codes: Codes) -> tuple[Indices, Mask]:
-    """Each row's member, and whether that is its group's own."""
-    function = predictor.grouped
-    members = function.members(codes)
-    return members, members != function.pooled

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm
+from leastwise.arrays import Codes
 from leastwise.errors import Notice, counted, quote, quote_all
 from leastwise.features.category import Category
 from leastwise.features.group_terms import listed_terms
@@ -16,6 +17,7 @@ from leastwise.model.model import ModelMetrics
 from leastwise.stats.losses import Loss
 
 _NAMED = 5
+_CLEARLY = 1.01
 
 
 def _named(category: Category, groups: Iterable[int]) -> str:
@@ -33,6 +35,16 @@ def pooled_groups(category: Category, fitted: Fitted, members: Members) -> Itera
         why = next(iter(fitted.failures.values())).message
         message = f"{_named(category, fitted.failures)} could not be fitted. {used}. First: {why}"
         yield Notice(code="pooled", column=name, message=message)
+
+
+def small_folds(category: Category, members: Members, pooled_in_folds: Codes) -> Iterator[Notice]:
+    """`pooled_in_folds` has the group of each held-out row that the pooled model predicted."""
+    if len(groups := np.intersect1d(pooled_in_folds, members.groups)):
+        message = (
+            f"Some folds had too few rows of {_named(category, groups)}. The pooled model was "
+            "scored in their place, so their `cv` metrics are partly that model's."
+        )
+        yield Notice(code="small_groups", column=category.column.name, message=message)
 
 
 def of_members(category: Category, members: Members, algorithm: Algorithm) -> Iterator[Notice]:
@@ -72,7 +84,7 @@ def no_gain(
 ) -> Iterator[Notice]:
     metric, name = loss.metric or "rmse", category.column.name
     ours, theirs = (getattr(each.cv or each.test, metric, None) for each in (own, pooled))
-    if ours is not None and theirs is not None and ours > theirs:
+    if ours is not None and theirs is not None and ours > _CLEARLY * theirs:
         message = (
             f"On held-out rows, one model of all the rows does better than one for each "
             f"{quote(name)}: its {metric} is {theirs:.4g}, against {ours:.4g}. Leave `by` out, so "

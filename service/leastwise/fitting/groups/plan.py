@@ -72,9 +72,7 @@ def make_group_plan(scanned: Scanned, approach: Approach, progress: Progress) ->
         replace(counts, levels=counts.levels[:place] + counts.levels[place + 1 :]),
         replace(rows, codes=np.ascontiguousarray(np.delete(rows.codes, place, axis=1))),
     )
-    pooled = make_plan(
-        Scanned(others, ungrouped, scanned.notices), approach, progress, max(len(labels), 1)
-    )
+    pooled = make_plan(Scanned(others, ungrouped, scanned.notices), approach, progress, groups)
 
     rows = pooled.dataset.loaded("`by`")
     sizes = np.roll(np.bincount(groups[rows.part != HELD_OUT] + 1, minlength=len(labels) + 1), -1)

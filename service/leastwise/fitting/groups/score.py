@@ -70,5 +70,13 @@ def held_out_by(candidate: Candidate, rows: Rows) -> Iterator[tuple[Indices, Pre
         yield np.flatnonzero(rows.part == fold.held_out.parts[0]), predictor
 
 
+def pooled_in_folds(candidate: Candidate, rows: Rows) -> Mask:
+    """The rows whose group had no model of its own in the fold that held them out."""
+    is_pooled = np.zeros(len(rows), np.bool_)
+    for own, fold in held_out_by(candidate, rows):
+        is_pooled[own] = fold.grouped.members(rows.codes.take(own, 0)) == fold.grouped.pooled
+    return is_pooled
+
+
 def without_groups(rows: Rows) -> Rows:
     return replace(rows, codes=np.ascontiguousarray(rows.codes[:, :-1]))

@@ -44,13 +44,17 @@ class GroupFitter:
     def rows(self, parts: Parts) -> SortedRows:
         return SortedRows(self.plan.subset(parts).load(), np.arange(self.plan.category.size))
 
+    def fittable(self, parts: Parts, layout: Layout) -> SortedRows:
+        is_fold = parts != self.plan.pooled.split.parts
+        return self.rows(parts).large_enough(layout, self.algorithm, is_fold)
+
     def batcher(self, pooled: Predictor) -> Batcher:
         return Batcher(self.algorithm, pooled.blueprint, self.plan.usual_weight, self.alpha_share)
 
     def fit(self, parts: Parts, pooled: Predictor, progress: Progress) -> Fitted:
         """`pooled` learned from the same parts."""
         blueprint, algorithm = pooled.blueprint, self.algorithm
-        rows = self.rows(parts).large_enough(blueprint.layout, algorithm)
+        rows = self.fittable(parts, blueprint.layout)
         if len(rows.groups) and can_batch(algorithm, blueprint.layout):
             members = self.batcher(pooled).fit(rows, progress)
             return Fitted(grouped_predictor(self.plan, members, pooled), members, {})
@@ -116,8 +120,8 @@ class GroupSummariser(Summariser):
         self._own_bytes = copies + count * _BYTES_A_GROUP + total * _BYTES_A_COEFFICIENT
 
     def _check_groups(self, fitter: GroupFitter, layout: Layout) -> None:
-        rows = fitter.rows(self.plan.split.parts)
-        if not len(rows.large_enough(layout, fitter.algorithm).groups):
+        if not len(fitter.fittable(self.plan.split.parts, layout).groups):
+            rows = fitter.rows(self.plan.split.parts)
             name = quote(self._groups.category.column.name)
             raise Invalid(
                 f"No group of {name} has enough rows for a model of its own: the largest has "
@@ -134,7 +138,7 @@ def _tune_alpha(
     algorithm, plan, errors, weights = fitter.algorithm, fitter.plan, [], []
     assert isinstance(algorithm, Penalised)
     for place, (fold, own) in enumerate(zip(pooled.folds, pooled.fold_predictors, strict=True)):
-        rows = fitter.rows(fold.training.rows.parts).large_enough(own.blueprint.layout, algorithm)
+        rows = fitter.fittable(fold.training.rows.parts, own.blueprint.layout)
         held_out = fitter.rows(fold.held_out.parts)
         held_out = held_out.only(np.isin(held_out.groups, rows.groups))
         if len(held_out.rows):

@@ -64,9 +64,13 @@ class SortedRows:
             is_live[:, layout.terms_of[name]] &= ~is_constant[:, [place]]
         return np.asarray(is_live.sum(axis=1) + intercept)
 
-    def large_enough(self, layout: Layout, algorithm: Algorithm) -> "SortedRows":
-        """Without a penalty, a group needs a row to spare, or nothing would show its noise."""
+    def large_enough(self, layout: Layout, algorithm: Algorithm, is_fold: bool) -> "SortedRows":
+        """Without a penalty, a group needs a row to spare, or nothing would show its noise.
+
+        A fold may have one row fewer, as it has to hold one out.
+        """
+        sizes = self.sizes + is_fold
         if algorithm.is_penalised:
-            return self.only(self.sizes >= _FEWEST_PENALISED)
+            return self.only(sizes >= _FEWEST_PENALISED)
         needed = np.maximum(self.n_unknowns(layout, algorithm.fit_intercept) + 1, _FEWEST_ROWS)
-        return self.only(self.sizes >= needed)
+        return self.only(sizes >= needed)

@@ -28,7 +28,11 @@ from leastwise.model.functions.rate import Rate, log_exposures
 
 
 class Grouped(Function):
-    """Its `intercept` is only the baseline of explanations: the pooled model's."""
+    """Its `intercept` is only the baseline of explanations: the pooled model's.
+
+    The group's contribution is how far its own baseline lies from that. Each other column's is
+    measured from that column's mean in the group.
+    """
 
     owners: list[NonNegativeInt]  # each group's member
     scales: GroupScales
@@ -60,28 +64,6 @@ class Grouped(Function):
         require(self.term_means.shape[1] == layout.ungrouped.n_terms, "the members' terms differ")
         require(self.scales.means.shape == (count, len(layout.numbers)), "the scales differ")
 
-    def respond(self, rows: Expanded, chosen: Indices) -> Floats:
-        responses = np.empty(len(chosen))
-        for function, own, places in self._by_member(rows, chosen):
-            responses[places] = function.respond(own, np.arange(len(own)))
-        return responses
-
-    def contributors(self, layout: Layout) -> list[str]:
-        return self.member(self.pooled, layout).contributors(layout)
-
-    def contributions(self, rows: Expanded) -> Floats:
-        """The group's is how far its own baseline lies from the pooled one. Each other column's
-        is measured from that column's mean in the group."""
-        layout = rows.blueprint.layout
-        names = self.contributors(layout)
-        by = names.index(layout.categories[-1].column.name)
-        parts, others = np.zeros((len(rows), len(names))), np.delete(np.arange(len(names)), by)
-        for function, own, places in self._by_member(rows, np.arange(len(rows))):
-            found = function.contributions(own)
-            parts[places[:, None], others[: found.shape[1]]] = found
-            parts[places, by] = function.baseline(own.term_means) - self.intercept
-        return parts
-
     def baseline(self, term_means: Floats) -> float:
         return self.intercept
 
@@ -92,19 +74,6 @@ class Grouped(Function):
             for place in set(self.owners)
         }
         return Select(layout.categories[-1], dict(enumerate(map(each.__getitem__, self.owners))))
-
-    def _by_member(
-        self, rows: Expanded, chosen: Indices
-    ) -> Iterator[tuple[Function, Expanded, Indices]]:
-        """Each member that has rows among the `chosen`, those rows, and their places there."""
-        members = self.members(rows.codes)[chosen]
-        order = np.argsort(members, kind="stable")
-        present, starts = np.unique(members[order], return_index=True)
-        for member, places in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
-            blueprint, own = self.scales.blueprint(member, rows.blueprint), chosen[places]
-            codes = np.ascontiguousarray(rows.codes[own, :-1])
-            expanded = Expanded(blueprint, self.term_means[member], rows.numbers[own], codes)
-            yield self.member(member, blueprint.layout), expanded, places
 
 
 class GroupedLinear(Grouped):
@@ -146,6 +115,31 @@ class GroupedLinear(Grouped):
             sums += log_exposures(blueprint, rows.numbers)
         return sums.take(chosen)
 
+    def contributions(self, rows: Expanded) -> Floats:
+        blueprint, layout, members = rows.blueprint, rows.blueprint.layout, self.members(rows.codes)
+        places, effects = layout.compact.places, self._mean_effects
+        design = self.scales.design(blueprint, rows.numbers, rows.codes, members, compact=True)
+        by_term = design * self.weights[:, places][members] - effects[:, places][members]
+        parts = np.asarray(np.where(np.isnan(design), 0, by_term) @ layout.term_shares[places])
+        *others, groups = layout.compact.coded
+        for block in others:
+            codes = rows.codes[:, block.place]
+            own = self.weights[members, block.start + np.maximum(codes, 0)]
+            own -= effects[:, block.span].sum(axis=1)[members]
+            parts[:, layout.order.index(block.category.column.name)] = own * (codes >= 0)
+        baselines = (self.intercepts + effects.sum(axis=1) - self.intercept)[members]
+        if layout.exposure is not None:
+            usual = self.scales.means[members, layout.number_places[layout.exposure]]
+            own = log_exposures(blueprint, rows.numbers) - usual
+            parts[:, layout.order.index(layout.exposure)] = own
+            baselines += usual
+        parts[:, layout.order.index(groups.category.column.name)] = baselines
+        return parts
+
+    @cached_property
+    def _mean_effects(self) -> Floats:
+        return self.weights * self.term_means
+
 
 class GroupedFunctions(Grouped):
     """Its members are functions of any kind."""
@@ -153,9 +147,10 @@ class GroupedFunctions(Grouped):
     kind: Literal["grouped"] = "grouped"
     functions: list[Annotated[Linear | KernelExpansion | Additive, Field(discriminator="kind")]]
 
-    @cached_property
+    @property
     def holds_training_rows(self) -> bool:
-        return any(function.holds_training_rows for function in self.functions)
+        """Even without a kernel: a small group's knots are its rows' own values."""
+        return True
 
     @cached_property
     def least_response(self) -> float:
@@ -178,12 +173,42 @@ class GroupedFunctions(Grouped):
         turning = min(100 * len(self.functions), 100_000)
         return turning + max(own.cost_per_row(layout.ungrouped) for own in self.functions)
 
+    def respond(self, rows: Expanded, chosen: Indices) -> Floats:
+        responses = np.empty(len(chosen))
+        for function, own, places in self._by_member(rows, chosen):
+            responses[places] = function.respond(own, np.arange(len(own)))
+        return responses
+
     def contributors(self, layout: Layout) -> list[str]:
         return max((function.contributors(layout) for function in self.functions), key=len)
+
+    def contributions(self, rows: Expanded) -> Floats:
+        layout = rows.blueprint.layout
+        names = self.contributors(layout)
+        by = names.index(layout.categories[-1].column.name)
+        parts, others = np.zeros((len(rows), len(names))), np.delete(np.arange(len(names)), by)
+        for function, own, places in self._by_member(rows, np.arange(len(rows))):
+            found = function.contributions(own)
+            parts[places[:, None], others[: found.shape[1]]] = found
+            parts[places, by] = function.baseline(own.term_means) - self.intercept
+        return parts
 
     def baseline(self, term_means: Floats) -> float:
         self.functions[-1].baseline(self.term_means[-1])  # which a kernel refuses
         return self.intercept
+
+    def _by_member(
+        self, rows: Expanded, chosen: Indices
+    ) -> Iterator[tuple[Function, Expanded, Indices]]:
+        """Each member that has rows among the `chosen`, those rows, and their places there."""
+        members = self.members(rows.codes)[chosen]
+        order = np.argsort(members, kind="stable")
+        present, starts = np.unique(members[order], return_index=True)
+        for member, places in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
+            blueprint, own = self.scales.blueprint(member, rows.blueprint), chosen[places]
+            codes = np.ascontiguousarray(rows.codes[own, :-1])
+            expanded = Expanded(blueprint, self.term_means[member], rows.numbers[own], codes)
+            yield self.functions[member], expanded, places
 
 
 @compiled()
