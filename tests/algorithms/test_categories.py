@@ -232,3 +232,19 @@ def test_an_absorbed_category_that_holds_the_target_is_named_as_the_leak(absorbi
     data, _, _ = table(_crossed)
     y = data["a"] + np.sin([int(level[1:]) for level in data["c1"]])
     assert "'a', 'c1'" in findings_of(fit(data, y))["leakage"].message.replace(" and", ",")
+
+
+@pytest.mark.parametrize("n_firms", [30, 150])
+@pytest.mark.parametrize("blur", [0, 1e-8])
+def test_a_large_fit_takes_qr_only_for_a_column_that_is_not_quite_aliased(
+    n_firms, blur, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    firm, year = rng.integers([n_firms, 40], size=(10_000, 2)).T
+    x, own, noise = rng.normal(size=(3, 10_000))
+    data = {"firm": firm, "year": year, "x": x, "age": np.sqrt(firm) + year / 7 + x + blur * own}
+    if not blur:
+        monkeypatch.delattr(Blueprint, "design")  # which QR needs
+    model = fit(data, x + own + noise / 10, categorical=["firm", "year"], cv=0)
+    assert aliased(model) == (set() if blur else {"age"})
+    assert model.metrics.train.rmse == pytest.approx(0.1 if blur else 1, rel=0.05)

@@ -17,6 +17,7 @@ from leastwise.tables.table import UNSEEN, Column
 _WORTH_ABSORBING = 100
 _ALWAYS_AFFORDABLE = 1000
 _MOST_WORK = 3e8  # strata × levels², up to which levels keep their columns beside absorbed ones
+_MOST_ROBUST_WORK = 1e10  # the same for robust errors, in rows × levels²
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,11 @@ class LevelChoice:
         sizes = [
             int(np.count_nonzero(counts[p])) * (columns[p].name not in crossed) for p in places
         ]
+        n_rows = int(counts[0].sum()) if counts else 0
         is_cluster = [bool(schema.cluster and schema.cluster.name == c.name) for c in columns]
-        absorbed = _worth_absorbing(sizes, is_cluster, approach) if can_absorb(approach) else []
+        absorbed = (
+            _worth_absorbing(sizes, is_cluster, n_rows, approach) if can_absorb(approach) else []
+        )
         places = [place for place in places if place not in absorbed] + absorbed
         chosen = []
         for place in places:
@@ -60,7 +64,9 @@ def can_absorb(approach: Approach) -> bool:
     return approach.can_absorb and approach.fit_intercept and approach.pca is None
 
 
-def _worth_absorbing(sizes: list[int], is_cluster: list[bool], approach: Approach) -> list[int]:
+def _worth_absorbing(
+    sizes: list[int], is_cluster: list[bool], n_rows: int, approach: Approach
+) -> list[int]:
     """Their places, the largest first.
 
     Absorbed levels have standard errors only if those are classical and no other category is
@@ -72,7 +78,9 @@ def _worth_absorbing(sizes: list[int], is_cluster: list[bool], approach: Approac
     if approach.standard_errors is None:
         return large
     if approach.standard_errors != "classical":
-        return [place for place in large if sizes[place] > _ALWAYS_AFFORDABLE or is_cluster[place]]
+        needed = [p for p in large if sizes[p] > _ALWAYS_AFFORDABLE or is_cluster[p]]
+        is_costly = [bool(needed) and n_rows * size**2 > _MOST_ROBUST_WORK for size in sizes]
+        return [place for place in large if place in needed or is_costly[place]]
     for count in range(1, len(large)):
         if sizes[large[0]] * sum(sizes[place] for place in large[count:]) ** 2 <= _MOST_WORK:
             return large[:count]

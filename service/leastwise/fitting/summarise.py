@@ -23,6 +23,7 @@ from leastwise.fitting.limits import check_terms, peak_bytes
 from leastwise.fitting.plan import Plan
 from leastwise.solvers.summary import Summary, merge
 from leastwise.training.folds import Fold
+from leastwise.training.precision import needs_qr
 from leastwise.training.training import Training
 
 _WORTH_THREADS = 10_000  # numbers in a summary
@@ -72,7 +73,7 @@ class Summariser:
             # Each of these iterates, so the fit of all the rows had best not wait for the folds.
             trainings = [training, *(fold.training for fold in folds)]
             list(in_parallel(attrgetter("least_squares"), trainings))
-        if not algorithm.is_penalised and training.needs_qr:
+        if not algorithm.is_penalised and needs_qr(training, progress):
             return self._arrange(layout, algorithm, recipe._replace(factored=True), progress)
         return training, folds
 

@@ -21,8 +21,6 @@ from leastwise.stats.links import Link
 from leastwise.stats.losses import Loss
 from leastwise.stats.whitening import Whitening
 
-_SAFE_CONDITION = 500  # Cholesky squares it, and still leaves ten digits
-
 
 class Arrays(NamedTuple):
     X: Floats
@@ -88,18 +86,6 @@ class Training:
             return np.zeros(self.problem.width, np.bool_)
         terms = self.blueprint.layout.terms
         return np.array([not terms[place].factors for place in self.basis.columns], np.bool_)
-
-    @property
-    def needs_qr(self) -> bool:
-        """Whether Cholesky may have lost digits, or dropped a column that QR would keep."""
-        solved = self.least_squares
-        skipped = np.delete(np.arange(solved.summary.width), solved.kept)
-        if self.basis.rotation is None:  # 0/1 columns are either dependent or far from it
-            skipped = skipped[self.blueprint.layout.is_numeric[self.basis.places[skipped]]]
-        # The estimate is in the 1-norm, which overstates more with more columns.
-        is_conditioned = solved.condition <= _SAFE_CONDITION * max(solved.rank / 50, 1)
-        may_factor = not (self.summary.factored or self.summary.crossing)
-        return may_factor and (len(skipped) > 0 or not is_conditioned)
 
     @unlocked_property
     def plain(self) -> "Training":
