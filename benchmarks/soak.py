@@ -27,7 +27,7 @@ from tests.service import Service, until
 CLIENTS = 4
 CACHE_MB = 4  # fills early, so that later growth means a leak
 ALLOWED_GROWTH = 1.15
-ALGORITHMS = ("ols", "ridge", "lasso", "elastic_net", "gd", "huber", "svr")
+ALGORITHMS = ("ols", "ridge", "lasso", "elastic_net", "gd", "huber", "svr", "quantile", "gam")
 
 X = np.random.default_rng(0).normal(size=(200, 5))
 Y = X @ [1, 2, 3, 4, 5] + np.random.default_rng(1).normal(size=200)

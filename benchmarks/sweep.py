@@ -32,11 +32,22 @@ CASES: dict[str, dict[str, Any]] = {
     **{name: {"algorithm": "gd", "method": name} for name in ("batch", "stochastic", "minibatch")},
     **{f"svr-{name}": {"algorithm": "svr", "kernel": name} for name in ("linear", "rbf", "poly")},
     "svr-tuned": {"algorithm": "svr", "C": "auto", "gamma": "auto", "max_rows": 20_000},
-    "auto": {"algorithm": "auto"},
+    **{name: {"algorithm": name} for name in ("quantile", "gam", "auto")},
+    "remainder": {"algorithm": "gam", "remainder": True},
+    "poisson": {"algorithm": "poisson", "table": "counts"},
+    "forecast": {"algorithm": "gam", "table": "series", "interval": 0.9},
+    "smooth": {"smooth": ["x0", "x1"]},
+    "calendar": {"table": "series", "calendar": ["day"]},
+    "two-levels": {"table": "two-levels"},
+    "cluster": {"table": "levels", "cluster": "shop"},
+    **{
+        f"by-{name}": {"table": "levels", "by": "shop", "algorithm": name}
+        for name in ("ols", "ridge")
+    },
     **{name: {"table": name} for name in ("categories", "levels", "gaps", "dates", "correlated")},
     **{
         f"{algorithm}-{table}": {"algorithm": algorithm, "table": table}
-        for algorithm in ("ridge", "lasso", "huber", "gd", "auto")
+        for algorithm in ("ridge", "lasso", "huber", "gd", "gam", "auto")
         for table in ("categories", "levels", "gaps", "correlated")
     },
     "drop-gaps": {"table": "gaps", "missing": "drop", "unseen": "average"},
@@ -71,10 +82,17 @@ def table(kind: str, n: int) -> pl.DataFrame:
         X[random.random(X.shape) < 0.02] = np.nan
     elif kind == "correlated":
         X = X[:, :1] + 0.01 * X
+    elif kind == "counts":
+        y = random.poisson(np.exp(y / y.std() / 2)).astype(float)
     extras: dict[str, Callable[[], dict[str, Any]]] = {
         "categories": lambda: {"town": labels(min(30, n // 20)), "kind": labels(3)},
         "levels": lambda: {"shop": labels(min(5000, n // 10))},
         "dates": lambda: {"day": random.integers(15_000, 20_000, n).astype("M8[D]").astype(str)},
+        "two-levels": lambda: {
+            "shop": labels(min(5000, n // 20)),
+            "item": labels(min(2000, n // 20)),
+        },
+        "series": lambda: {"day": (15_000 + np.arange(n) * 2000 // n).astype("M8[D]").astype(str)},
         "weights": lambda: {"w": random.uniform(0.1, 3, n)},
     }
     columns = {f"x{place}": cells.round(6) for place, cells in enumerate(X.T)}

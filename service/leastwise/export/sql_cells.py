@@ -94,7 +94,7 @@ def _codes_by_key(category: Category) -> dict[_Matching, dict[str, int]]:
     by_key: dict[_Matching, dict[str, int]] = {}
     for matching in (_BY_VALUE, _LOOSELY, _EXACTLY):
         probed = levels.accepted(category, map(matching.probe, left))
-        by_key[matching] = keys = {}
+        keys = by_key.setdefault(matching, {})
         for level, code in list(left.items()):
             if matching is _EXACTLY or probed.get(matching.probe(level)) == code:
                 del left[level]
