@@ -96,8 +96,8 @@ class _Writer:
                 return self._levels[category.column.name].choose(entries)
             case Lookup((side,), values):
                 return self._curve(side, values)
-            case Lookup((first, second), values):
-                return self._surface(first, second, values)
+            case Lookup(sides, values):
+                return self._surface(sides[0], sides[1], values)
             case LaplaceSum():
                 raise Invalid(
                     "SQL can't hold a remainder, which compares each row with thousands of others. "
@@ -109,7 +109,7 @@ class _Writer:
 
     def _curve(self, side: Side, values: Floats) -> str:
         options, x = list(map(number, values)), self.render(side.x)
-        slopes = [] if side.discrete else np.diff(values[1:]) / np.diff(side.knots)
+        slopes = np.zeros(0) if side.discrete else np.diff(values[1:]) / np.diff(side.knots)
         for slot, (knot, slope) in enumerate(zip(side.knots, slopes, strict=False), 1):
             options[slot] += f" + ({x} - {number(knot)}) * {number(slope)}" * bool(slope)
         return self._by_slot(side, options, before=number(values[1]))
