@@ -74,7 +74,7 @@ class Bars:
     @property
     def is_wordy(self) -> bool:
         texts = (bar.label + bar.note * (not self.headings) for bar in self.bars)
-        return any(len(text.encode()) > 18 for text in texts)  # wide letters take more bytes
+        return any(len(text.encode()) > 13 for text in texts)  # wide letters take more bytes
 
     @cached_property
     def _ends(self) -> tuple[float, float]:

@@ -77,7 +77,7 @@ def drivers_of(model: Model) -> Bars | None:
     if len(ranked) < 2 or not ranked[0].share:
         return None
     shown, rest = ranked[:_MOST_DRIVERS], ranked[_MOST_DRIVERS:]
-    caption = "Each column's share of the variation in the predictions."
+    caption = "Shares of the variation in the predictions. Columns that move together share credit."
     if rest:
         caption += f" The other {len(rest):,} have {percent(sum(one.share for one in rest))}."
     bars = [Bar(one.column, one.share, percent(one.share)) for one in shown]

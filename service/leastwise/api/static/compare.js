@@ -66,9 +66,16 @@ function verdictOn(models, scores, kind) {
   const testOf = ({ data, params }, place) =>
     [data?.sha256, scores[place].n, params.cv_strategy, params.weights].join();
   const caution = " They were tested on different rows, so check them on one later file before you choose.";
+  const nearest = scores.toSorted((a, b) => a.mae - b.mae)[0];
+  const isSteadier = measure === "rmse" && nearest.mae < 0.98 * best.mae;
   return [
     linkTo(models[scores.indexOf(best)]),
     ` predicts best: its ${name} is ${percent(gain)} below the next one's.`,
+    isSteadier && [
+      " ",
+      linkTo(models[scores.indexOf(nearest)]),
+      " is usually closer, but has larger big misses.",
+    ],
     !(kind && agree(testOf)) && caution,
   ];
 }
