@@ -72,7 +72,7 @@ class Table(ABC):
     notices: Sequence[Notice] = ()  # what was skipped or guessed; `infer` and `levels` add to them
     sheets: list[str] | None = None  # all those of its workbook
     has_lines: bool = False  # a text file or a sheet, which `lines` can narrow
-    rows_above: int = 0  # left out at the top: a row of sums, which had a place among the rows
+    rows_above: int = 0  # 1 if the first row was left out as a row of sums
     row_errors: dict[int, str] | None = None  # set it to {} to have bad cells listed, not raised
 
     def find(self, name: str) -> str:

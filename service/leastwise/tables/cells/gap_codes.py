@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -59,26 +58,19 @@ def suspects(values: Floats) -> list[Suspect]:
     # A sale of 9.99 beside -9.99 shows that it is a refund.
     if not len(rest) or any(code % 1 and -code in values for code, _ in ends if code < 0):
         return []
-    others = _Others.of(rest)
+    others = _Others(rest)
     return [others.judge(code, count) for code, count in ends]
 
 
-@dataclass(frozen=True)
 class _Others:
     """What is left of a column without the values that are spelled as codes."""
 
-    low: float
-    high: float
-    distinct: Floats
-    is_scale: bool  # such as 1 to 5
-    is_ample: bool  # enough values that a void beside them is no accident
-
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        distinct = np.unique(values[:: 1 + len(values) // 10_000])
-        is_scale = len(distinct) > 1 and bool((np.diff(distinct) == 1).all())
-        is_ample = is_scale or len(distinct) >= 10
-        return cls(float(values.min()), float(values.max()), distinct, is_scale, is_ample)
+    def __init__(self, values: Floats) -> None:
+        self.low, self.high, self.count = float(values.min()), float(values.max()), len(values)
+        self.distinct = np.unique(values[:: 1 + len(values) // 10_000])
+        self.is_scale = len(self.distinct) > 1 and bool((np.diff(self.distinct) == 1).all())
+        # Beside so many values, or a scale such as 1 to 5, a void is no accident.
+        self.are_many = self.is_scale or len(self.distinct) >= 10
 
     def judge(self, code: float, count: int) -> Suspect:
         distance, span = max(self.low - code, code - self.high), self.high - self.low
@@ -90,14 +82,16 @@ class _Others:
             are_prices = (
                 np.mean([f"{v:.7g}"[-1] == "9" or v // 1 % 10 == 9 for v in self.distinct]) > 0.5
             )
-            is_apart &= self.is_ample and not are_prices and (count > 1 or self.is_scale)
+            # One alone may be an outlier, unless the others keep to a few steps.
+            is_no_outlier = count > 1 or (self.is_scale and self.count >= 4 * len(self.distinct))
+            is_apart &= self.are_many and is_no_outlier and not are_prices
             return Suspect(_spelled(code), count, is_apart and is_far, is_apart)
         is_varied = self.is_scale or len(self.distinct) >= 5
         is_only_negative = self.low >= 0 and count > 1
         if not is_customary:
             is_proven = is_far and count > 2 and len(self.distinct) >= 10
         elif code > -100:  # -99 and -9.99 may be refunds
-            is_set_off = is_apart or (is_only_negative and self.is_ample)
+            is_set_off = is_apart or (is_only_negative and self.are_many)
             is_proven = is_varied and is_set_off and (count > 1 or code <= -99.9)
         else:
             is_proven = is_far or (is_varied and (is_apart or is_only_negative))

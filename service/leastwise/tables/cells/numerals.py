@@ -151,6 +151,7 @@ def _share_a_word(digits: pl.Series, units: pl.Series, n_filled: int) -> bool:
         return False
     with_word = digits.filter(units.eq_missing(units.drop_nulls().mode().sort()[0]))
     n_others, share = n_filled - len(with_word), len(with_word) / n_filled
+    # The more cells lack the word, the more distinct numbers must have it.
     needed = 5 if n_others <= 2 else 8 if share >= 0.8 else 20
     return not n_others or (share > 0.5 and with_word.n_unique() >= needed)
 

@@ -30,7 +30,6 @@ _PLAIN_ROWS = 5
 _MOST_LABELS = 8
 _SENTENCE = re.compile(r"\s*+(?:[#*©(\[=`-]|.*:(?:\s|$)|\S++\s++\S++\s++\S)")
 _RULE = re.compile(r"[-=+:| ]{5,}")  # drawn under a header
-# What is no number, but is no unit or label either: `<LOD`, `5 kg`, `$5k`, `inf`, `TRUE`.
 _READING = re.compile(
     r"(?i)\s*(?:[<>≤≥].*|[-+~$€£]?(?:\d[\d.,]* ?\w*|inf(?:inity)?)|true|false)\s*"
 )
@@ -51,7 +50,8 @@ def is_value(cell: str) -> bool:
 
 
 def is_reading(cell: str) -> bool:
-    return _READING.fullmatch(cell) is not None
+    """Whether a cell that is no plain number is data all the same: `<LOD`, `5 kg`, `inf`."""
+    return len(cell) < 100 and _READING.fullmatch(cell) is not None
 
 
 def filled(row: Row) -> int:
@@ -93,24 +93,26 @@ def _is_plain(head: Sequence[Row]) -> bool:
 
 
 def _count_comments(rows: Sequence[Row]) -> int:
-    """How many rows at the top are comments. `#12,3` is not, if no header comes after it."""
+    """How many rows at the top are comments. `#12,3` is data if a row like `A7,4` comes next."""
     count = next((n for n, row in enumerate(rows) if not row[0].startswith(COMMENT)), 0)
-    first = rows[count]
-    if any(map(is_value, first)):
-        while count and len(row := rows[count - 1]) == len(first) and _is_hashed_data(row):
-            count -= 1
+
+    def is_named_data(row: Row) -> bool:
+        return not is_value(row[0]) and row[0][1:2] != " " and any(map(is_value, row[1:]))
+
+    while count and len(rows[count - 1]) == len(rows[count]):
+        if not (is_named_data(rows[count - 1]) and is_named_data(rows[count])):
+            break
+        count -= 1
     return count
-
-
-def _is_hashed_data(row: Row) -> bool:
-    return not row[0][1:2].isspace() and any(map(is_value, row[1:]))
 
 
 class _Top:
     """A table's first rows, judged by the data that they lead up to.
 
-    `places` are the rows that are neither empty nor `comments`. The table is not above `start`,
-    and `data` is its first typical row, which has `width` cells, `fullness` of them filled.
+    Rows are known by their index in `head`:
+    - `comments` are those at the very top, and `places` are the others that are not empty;
+    - `start` is the highest row that may be the header;
+    - `data` is the first typical row of data. Such a row has `width` cells, `fullness` filled.
     """
 
     def __init__(
@@ -170,11 +172,14 @@ class _Top:
         fitting = [i for i in above if _extent(head[i]) <= self.width]
         full = [i for i in fitting if 2 * _as_header(head[i]) > self.fullness]
         index = (full or fitting or self.places)[0]
-        for later in full[1:]:  # notes such as "Source,Census" may stand above the header
+        # Notes such as "Source,Census" may stand above the header. So a later row wins if it
+        # names more columns, or as many and has an empty row above it.
+        for later in full[1:]:
             is_apart = not filled(head[later - 1]) and not any(map(is_value, head[later]))
             is_fuller = _as_header(head[later]) + is_apart > _as_header(head[index])
             if is_fuller and self._heads_values(head[later]):
                 index = later
+        # The best of these may be data already. Then the header is one that was passed over.
         if self._is_data(head[index]) or (self.comments and not self._words(head[index])):
             index = self._header_above(index)
         self._refuse_another_table(index)
@@ -195,13 +200,15 @@ class _Top:
             return False
         if all(map(is_reading, words)) or self._recurs(index):
             return False
-        # One word may be a bad cell, and then its row is owed an error.
-        is_idle = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
-        is_unit = words[0].strip()[0] in "([%$€£°"
-        return len(words) > 1 or is_unit or (is_idle and not self.options.keeps_every_row)
+        if len(words) > 1 or words[0].strip()[0] in "([%$€£°":
+            return True
+        # A lone word may be a bad cell. Its row is skipped only if no answer is owed for it, and
+        # it is empty where data would have something.
+        is_mostly_empty = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
+        return is_mostly_empty and not self.options.keeps_every_row
 
     def refuse_tiers(self, header: int, names: Row, first_data: int) -> None:
-        """Names that are complete only together with those of the next or the last line."""
+        """Refuse names that are complete only together with the line above or below them."""
         if header == 0 and first_data == 1:
             return
         tiers = [row for row in self.head[max(header - 1, 0) : first_data] if filled(row) > 1]
@@ -240,7 +247,7 @@ class _Top:
         above = [i for i in self.places if i < data and filled(self.head[i]) > 1][-1:]
         last_comments = self.comments[-3:]
         attached = [i for i in last_comments if self.head[i][0][1:2].isalpha()]  # `#name`
-        # Of two such lines, the second has the units.
+        # Those are tried from the top, since in `#YY WSPD` over `#yr m/s` the units come second.
         for index in (above if self._is_data(row) else []) + attached + last_comments[::-1]:
             names = [cell for cell in _uncommented(self.head[index]) if cell.strip()]
             fits = index in above or len(set(names)) in (_extent(row), self.width)
@@ -291,8 +298,8 @@ def count_notes(upward: Iterable[Row], header: Header, options: ReadOptions) -> 
         if filled(row):
             is_sentence = _SENTENCE.match(next(filter(str.strip, row))) is not None
             # A row with no value is of no use to a fit, but it does get a prediction.
-            is_idle = filled(row) == 1 or 0 in header.value_columns or _TAGGED.match(row[0])
-            is_misfit = _is_ragged(row, header) or bool(is_idle and not options.keeps_every_row)
+            is_useless = filled(row) == 1 or 0 in header.value_columns or _TAGGED.match(row[0])
+            is_misfit = _is_ragged(row, header) or bool(is_useless and not options.keeps_every_row)
             if is_sentence + is_apart + is_misfit > 1:
                 break
             n_kept = place
@@ -301,6 +308,7 @@ def count_notes(upward: Iterable[Row], header: Header, options: ReadOptions) -> 
 
 
 def _is_record(row: Row, header: Header, options: ReadOptions) -> bool:
+    """Whether a row is data beyond doubt, which ends the search for notes."""
     if header.value_columns[:1] == [0] and row and is_value(row[0]):
         return True
     cells = [row[i] for i in header.value_columns if i < len(row) and row[i].strip()]

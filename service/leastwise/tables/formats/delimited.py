@@ -167,7 +167,7 @@ def _read_regular(content: bytes, dialect: Dialect) -> tuple[list[pl.Series], Ma
 
 
 def _floats_if_plain(cells: pl.Series) -> pl.Series:
-    """A column that was read as text only for its `NA`, or another column's, as numbers."""
+    """Numbers, if a column was read as text only because of an `NA` in it or in another one."""
     if cells.dtype != pl.String or not (numbers := cells.cast(pl.Float64, strict=False)).count():
         return cells
     others = cells.filter(numbers.is_null()).drop_nulls().unique()

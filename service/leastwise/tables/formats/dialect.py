@@ -79,7 +79,7 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     for row in head if separator == " " else ():
         if len(row) > 1 and row[0] in COMMENT:  # the sign is no cell of its own
             row[:2] = [f"# {row[1]}"]
-    # With commas, the further cell may be a decimal comma's, unless the names count the rows.
+    # With commas, one cell too many may come of a decimal comma. Row numbers rule that out.
     if _has_row_names(text, head) and (separator != "," or head[1][0].isdecimal()):
         head[0].insert(0, "")
     header = find_header(head, lines, options)
@@ -140,7 +140,7 @@ def _separator(text: str, options: ReadOptions) -> str:
     has_one_name = present == [","] and len(options.columns or "x") == 1 and "," not in first
     if has_one_name and all(_DECIMAL_COMMA_LINE.fullmatch(line.strip()) for line in rest):
         return ";"  # one column, with decimal commas
-    spaces_too = "\t" in present and _TWO_NUMBERS.search(text) is not None  # in one cell
+    spaces_too = "\t" in present and _TWO_NUMBERS.search(text) is not None  # between two tabs
     if len(present) == 1 and not spaces_too:
         counts = {line.count(present[0]) for line in plain}
         if 0 not in counts and (len(counts) == 1 or present != ["\t"]):
@@ -152,6 +152,7 @@ def _separator(text: str, options: ReadOptions) -> str:
 
     scores = {separator: agreeing(separator) for separator in present}
     best = max(scores, key=scores.__getitem__, default=",")
+    # Spaces win if they split more lines evenly, or as many where tabs leave two numbers in a cell.
     bar = scores.get(best, 0) - (best == "\t" and spaces_too)
     if bar < len(plain) and _n_spaced(lines, options) > bar:
         return " "

@@ -9,7 +9,7 @@ from leastwise.errors import Invalid, Notice, Unreadable, quote
 
 _BLOCK = 1 << 15
 # Digits, spaces and punctuation, unless a control byte beside them shows that they are UTF-16.
-_BETWEEN_WORDS = re.compile(rb"(?<![\0-\x08])[\t-\r -?]++(?![\0-\x08])")
+_BETWEEN_WORDS = re.compile(rb"(?<![\0-\r -?])[\t-\r -?]++(?![\0-\x08])")
 _NOT_PLAIN = re.compile(rb"[^\t-\r -~]")
 _FOREIGN_WORD = re.compile(r"\w{0,20}[^\x00-\x7f]+\w*")
 

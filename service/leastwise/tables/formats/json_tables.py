@@ -49,14 +49,14 @@ def parse_json(content: bytes, first_line: int = 1) -> Any:
 
 
 def _has_long_integers(content: bytes) -> bool:
-    """orjson rounds those past 64 bits. A column of them shows in samples of a large body."""
+    """orjson rounds those past 64 bits. Samples of a large body find a column of them."""
     if (step := len(content) >> 8) > 1024:
         content = b".".join(content[at : at + 1024] for at in range(0, len(content), step))
     return _PAST_64_BITS in content.translate(_DIGITS)
 
 
 def _kept_every_key(content: bytes, parsed: Any) -> bool:
-    """orjson keeps only the last of a repeated key. Each one that it drops takes a colon along."""
+    """orjson keeps only the last of a repeated key. Then the result lacks some of the colons."""
     colons = count_byte(content, ":")
     try:
         return colons == _keys_in_sight(parsed) or colons == count_byte(orjson.dumps(parsed), ":")

@@ -64,53 +64,76 @@ def _summary_kind(
     called, is_edge = _called(frame, row), row in (0, len(frame) - 1)
     if not (names := _amounts(frame, row) if called else is_edge and _standing_out(frame, row)):
         return None
-    edge = _readings(frame[row, names])[:, 0]
-    sums, n_terms, n_filled, largest = np.zeros((4, *edge.shape))
-    for piece in chain([frame[rest]], map(_judged_columns, others())):
-        values = _readings(piece[names])
-        sums += np.nansum(values, axis=1)
-        n_terms += (np.abs(values) > 0).sum(axis=1)
-        n_filled += np.isfinite(values).sum(axis=1)
-        largest = np.fmax(largest, np.fmax.reduce(np.abs(values), axis=1, initial=0))
-    size = np.abs(edge)
-
+    tally = _Tally(frame[row, names], chain([frame[rest]], map(_judged_columns, others())))
+    if called == "mean":
+        return called if tally.is_close_to(tally.sums / tally.n_filled.clip(1)) else None
     if called:
-        is_total = called == "sum"
-        needed = _FEW_CELLS if is_edge else _SOME_CELLS
-        if is_total and _n_cells(_is_near(sums, edge), n_terms) >= needed:
-            return called
-        if is_total and _n_cells(_is_near(sums, 2 * edge), n_terms) >= _SOME_CELLS:
-            raise _subtotals(table, row)
-        # Published figures are rounded, so it is enough that most columns come close.
-        varies = (size > 0) & (size != largest)
-        is_close = varies & _is_near(sums if is_total else sums / n_filled.clip(1), edge, 0.02)
-        is_most = 2 * _n_columns(is_close) > _n_columns(varies)
-        return called if is_most and _n_cells(is_close, n_terms) >= _SOME_CELLS else None
-
-    stands_out = size > _STANDS_OUT * largest
-    # A doubling series all but sums to its last term, so there only an exact sum counts.
-    adds_up = stands_out & _is_near(sums, edge, np.where(size > 2.5 * largest, 1e-3, 1e-12))
-    # Small whole numbers often add up by chance, so one such column proves nothing.
-    is_telling = _n_columns(adds_up) > 1 or (adds_up & ((size >= 100) | (size % 1 > 0))).any()
-    has_label = any(c is None or (isinstance(c, str) and not is_value(c)) for c in frame.row(row))
-    is_enough = _n_cells(adds_up, n_terms) >= (_SOME_CELLS if has_label else _MANY_CELLS)
-    if is_telling and is_enough and 2 * _n_columns(adds_up) >= _n_columns(stands_out):
+        n_needed = _FEW_CELLS if is_edge else _SOME_CELLS
+        is_sum = tally.n_cells(tally.is_near(tally.sums)) >= n_needed
+        is_sum = is_sum or tally.is_close_to(tally.sums)
+    else:
+        cells = frame.row(row)
+        has_label = any(c is None or (isinstance(c, str) and not is_value(c)) for c in cells)
+        is_sum = tally.adds_up_beyond_chance(_SOME_CELLS if has_label else _MANY_CELLS)
+    if is_sum:
         return "sum"
-    if _n_columns(stands_out & _is_near(sums, 2 * edge) & (n_terms >= _SOME_CELLS)) > 1:
+    halves = tally.is_near(tally.sums / 2)  # as a total is of the rows and their subtotals
+    if tally.n_cells(halves) >= _SOME_CELLS and (called or _count(halves & tally.stands_out) > 1):
         raise _subtotals(table, row)
     return None
+
+
+class _Tally:
+    """A row beside the figures of other rows. Each array is (2 decimal marks, columns)."""
+
+    def __init__(self, row: pl.DataFrame, others: Iterable[pl.DataFrame]) -> None:
+        self.row = _readings(row)[:, 0]
+        self.sums, self.n_terms, self.n_filled, self.largest = np.zeros((4, *self.row.shape))
+        for piece in others:
+            values = _readings(piece[row.columns])
+            self.sums += np.nansum(values, axis=1)
+            self.n_terms += (np.abs(values) > 0).sum(axis=1)
+            self.n_filled += np.isfinite(values).sum(axis=1)
+            self.largest = np.fmax(self.largest, np.fmax.reduce(np.abs(values), axis=1, initial=0))
+        self.size = np.abs(self.row)
+        self.stands_out = self.size > _STANDS_OUT * self.largest
+
+    def is_near(self, figures: Floats, slack: Floats | float = 1e-3) -> Mask:
+        return np.abs(figures - self.row) < slack * self.size
+
+    def n_cells(self, columns: Mask) -> int:
+        """How many cells went into the figures of these columns."""
+        return int(np.where(columns & (self.n_terms > 1), self.n_terms, 0).max(axis=0).sum())
+
+    def is_close_to(self, figures: Floats) -> bool:
+        """Published figures are rounded, so it is enough that most columns come within 2%."""
+        varies = (self.size > 0) & (self.size != self.largest)
+        close = varies & self.is_near(figures, 0.02)
+        return 2 * _count(close) > _count(varies) and self.n_cells(close) >= _SOME_CELLS
+
+    def adds_up_beyond_chance(self, n_cells: int) -> bool:
+        # A doubling series all but sums to its last term, so there only an exact sum counts.
+        slack = np.where(self.size > 2.5 * self.largest, 1e-3, 1e-12)
+        adds_up = self.stands_out & self.is_near(self.sums, slack)
+        # Small whole numbers often add up by chance, so one such column proves nothing.
+        is_telling = _count(adds_up) > 1 or any((s >= 100 or s % 1) for s in self.size[adds_up])
+        is_most = 2 * _count(adds_up) >= _count(self.stands_out)
+        return is_telling and is_most and self.n_cells(adds_up) >= n_cells
+
+
+def _count(columns: Mask) -> int:
+    """The columns that hold with either decimal mark."""
+    return int(columns.any(axis=0).sum())
 
 
 def _ends_in_subtotal(frame: pl.DataFrame) -> bool:
     """Whether the last row is called a total, and adds up the rows since the total before it."""
     for place, cell in enumerate(frame.row(-1)):
-        if _label_kind(cell) == "sum":
+        if _label_kind(cell) == "sum" and (names := _amounts(frame, -1)):
             totals = frame[:, place].str.contains(rf"(?i)^\s*(?:{_SUM})[ :]*$").arg_true()
-            if len(totals) > 1 and _amounts(frame, -1):
-                values = _readings(frame[totals[-2] + 1 :, _amounts(frame, -1)])
-                terms, edge = np.nan_to_num(values[:, :-1]), values[:, -1]
-                adds_up = _is_near(terms.sum(axis=1), edge)
-                return _n_cells(adds_up, np.count_nonzero(terms, axis=1)) >= _SOME_CELLS
+            if len(totals) > 1:
+                tally = _Tally(frame[-1, names], [frame[totals[-2] + 1 : -1]])
+                return tally.n_cells(tally.is_near(tally.sums)) >= _SOME_CELLS
     return False
 
 
@@ -165,18 +188,6 @@ def _sizes(cell: object) -> tuple[float, float]:
         point, comma = (re.sub(rf"[^\d{mark}]|[{mark}](?=.*[{mark}])", "", cell) for mark in ".,")
         return float(point), float(comma.replace(",", "."))
     return (abs(cell), abs(cell)) if isinstance(cell, int | float) else (0, 0)
-
-
-def _is_near(figures: Floats, edge: Floats, slack: Floats | float = 1e-3) -> Mask:
-    return np.abs(figures - edge) < slack * np.abs(edge)
-
-
-def _n_columns(columns: Mask) -> int:
-    return int(columns.any(axis=0).sum())
-
-
-def _n_cells(columns: Mask, n_terms: Floats) -> int:
-    return int(np.where(columns & (n_terms > 1), n_terms, 0).max(axis=0).sum())
 
 
 def _readings(frame: pl.DataFrame) -> Floats:
