@@ -42,6 +42,10 @@ class Effect:
             sums = sums.T @ (basis.squares if squared else basis.functions)
         return sums.ravel()
 
+    def sizes(self, sample: Sample) -> Floats:
+        """Nearly each term's weighted mean square."""
+        return self.products(sample, sample.weights, squared=True) / len(sample)
+
     def grid(self, coefficients: Floats) -> Grid:
         values = coefficients.reshape(self.shape)
         for basis in self.bases:

@@ -9,7 +9,6 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import combinations
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,27 +16,25 @@ import numpy as np
 from leastwise.arrays import Floats, Progress, no_progress
 from leastwise.cores import in_parallel
 from leastwise.solvers.additive.bases import Basis, learn_basis
-from leastwise.solvers.additive.design import Design, Effect, Products
+from leastwise.solvers.additive.design import Effect, Products
+from leastwise.solvers.additive.flukes import without_flukes
 from leastwise.solvers.additive.grids import Grid, Grids
-from leastwise.solvers.additive.pairs import convincing, score_pairs
-from leastwise.solvers.additive.posterior import Evidence, Posterior
+from leastwise.solvers.additive.pairs import PairSearch
+from leastwise.solvers.additive.posterior import Posterior
 from leastwise.solvers.additive.prior import Prior
+from leastwise.solvers.additive.problem import Problem
 from leastwise.solvers.additive.sample import Kind, Sample
 from leastwise.solvers.additive.scales import Scale, Tangent
-from leastwise.solvers.additive.wide import LevelSums, WideEffect
+from leastwise.solvers.additive.wide import WideEffect
 
 BLOCK_ROWS = 8192  # for a pass over the rows
 MOST_TERMS = 1300
 
 _ROUNDS = 3
 _PAIRS_A_ROUND = 12
-_PAIRED_COLUMNS = 20  # only the strongest are tried in pairs
 _WIDE = 500  # levels, past which a category is fitted apart
 _FIRST_VARIANCES = np.array([1, 0.3, 0.05, 0.02])  # by shape, shared among the columns
 _NUMBERS, _LEVELS, _HOLIDAYS, _PAIRS = range(4)  # families, whose effects tend to be alike
-# In log likelihood: an effect is weak below this, plus the logarithm of how many were tried. By
-# luck a curve gains about the second, and the weak ones must beat their luck by the third, √each.
-_WEAK, _LUCK, _MARGIN = 1.5, 0.3, 0.5
 _ROWS_FOR_SCALE = 4096
 _STREAMED_WORK = 1.4e12  # rows × terms², past which a long table gets fewer terms
 
@@ -56,37 +53,6 @@ class Settings:
     choose_scale: bool = True
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Turns rows into a least-squares problem, given the model so far. It holds no rows."""
-
-    scale: Scale
-    mean_weight: float
-    constant: float
-    effects: Grids  # the wide categories' included
-    wide: Grids
-    tangent: Tangent | None
-
-    def __call__(self, rows: Sample) -> tuple[Sample, Floats]:
-        """The rows with their weights for this step, and the response."""
-        weights = rows.weights / self.mean_weight
-        if self.tangent is None:
-            return rows.reweighted(weights), self.scale.apply(rows.target)
-        response, weights = self.tangent.problem(self.sums(rows), rows.target, weights)
-        return rows.reweighted(weights), response
-
-    def sums(self, rows: Sample) -> Floats:
-        return self.constant + self.effects.total(rows.columns)
-
-    def products(self, design: Design, rows: Sample) -> Products:
-        rows, response = self(rows)
-        return design.products(rows, (response - self.wide.total(rows.columns))[None])
-
-    def level_sums(self, wide: WideEffect, rows: Sample) -> LevelSums:
-        rows, response = self(rows)
-        return LevelSums.of(wide.grid.axes[0], rows, response - self.sums(rows))
-
-
 class Fit:
     """The state of the learning. In standard units, the model is `constant` plus the `grids`."""
 
@@ -94,8 +60,7 @@ class Fit:
         self.mean_weight = float(sample.weights.mean())
         self.sample, self.settings = sample, settings
         self._blocks = sample.blocks(BLOCK_ROWS)
-        self._sides: dict[int, Basis | None] = {}
-        self._pairs: dict[frozenset[int], Effect] = {}
+        self._search = PairSearch(settings.kinds, settings.forced_pairs, settings.most_pairs)
         self.prior, self.noise = Prior(), 0.3
         self.tangent: Tangent | None = None
         self.wide = [WideEffect.empty(c, n) for c, n in enumerate(settings.n_levels) if n > _WIDE]
@@ -103,7 +68,9 @@ class Fit:
         self._fit_curves()
         for round_ in range(1, _ROUNDS + 1):
             progress(round_**2 / (_ROUNDS + 1) ** 2)
-            found = self._look_at_residuals(is_first=round_ == 1)
+            found = self._look_at_residuals(
+                max(_PAIRS_A_ROUND, -(-(settings.most_pairs or 0) // _ROUNDS))
+            )
             is_last = round_ == _ROUNDS or not (found or (round_ == 1 and self._iterates))
             share = 1 if is_last else 0.3 + 0.2 * round_
             self._refit(self._over_sample, len(sample), int(share * self._most_terms))
@@ -135,7 +102,7 @@ class Fit:
     def resume(self, sample: Sample) -> None:
         """One more round, on a larger sample."""
         self.sample, self._blocks = sample, sample.blocks(BLOCK_ROWS)
-        self._look_at_residuals(is_first=False, most_new=_PAIRS_A_ROUND // 3)
+        self._look_at_residuals(_PAIRS_A_ROUND // 3)
         self._refit(self._over_sample, len(sample), self._most_terms)
         self._drop_flukes()
 
@@ -249,92 +216,33 @@ class Fit:
             prior.note(prior.chosen, self.posterior.evidence)
             if left:
                 prior.update()
-        self._adopt(self.posterior.coefficients[0])
+        self._adopt(self.posterior)
 
-    def _adopt(self, coefficients: Floats) -> None:
+    def _adopt(self, posterior: Posterior) -> None:
+        self.posterior, coefficients = posterior, posterior.coefficients[0]
         self.constant, self._fitted = float(coefficients[0]), self.prior.grids(coefficients[1:])
 
     def _drop_flukes(self) -> None:
-        """Drop the weak effects if, all together, they explain no more than chance would.
-
-        Of many effects, some look real by luck, and pairs were picked for looking so. But many weak
-        effects, or twins that each stand in for the other, may add up to much.
-        """
-        prior, n_curves = self.prior, len(self.curves)
-        is_pair = np.arange(len(prior.effects)) >= n_curves
-        n_tried = np.where(is_pair, len(self._pairs), n_curves)
-        is_weak = prior.gains() < np.log(n_tried) + _WEAK
-        is_weak &= np.array([not self.is_forced(grid) for grid in self._fitted], np.bool_)
-        if not (is_dropped := is_weak[prior.owners]).any():
-            return
-        by_luck = np.where(is_pair, 1 + np.log(n_tried) / 2, _LUCK)[is_weak].sum()
-        variances = np.where(is_dropped, 0, prior.term_variances[prior.chosen])
-        without = Posterior.solve(self.products, variances, self.noise)
-        if self.posterior.likelihood - without.likelihood < by_luck + _MARGIN * np.sqrt(
-            is_weak.sum()
-        ):
-            self.posterior = without
-            self._adopt(without.coefficients[0] * np.append(True, ~is_dropped))
+        is_forced = np.array(list(map(self.is_forced, self._fitted)), np.bool_)
+        tested = self.prior, self.products, self._search.n_tried, is_forced
+        self._adopt(without_flukes(self.posterior, *tested))
 
     def _fit_wide(self, total: Pass) -> None:
         for place, wide in enumerate(self.wide):
             self.wide[place] = wide.refitted(total(partial(self.problem.level_sums, wide)))
 
-    def _look_at_residuals(self, is_first: bool, most_new: int = _PAIRS_A_ROUND) -> bool:
+    def _look_at_residuals(self, most_pairs: int) -> bool:
         """Weigh the terms that were left out, and add pairs. Says whether any was added."""
         prior, problem = self.prior, self.problem
         rows, response = problem(self.sample)
         residuals = response - problem.sums(rows)
-        if prior.effects:
-            pulls = rows.weights * residuals / self.noise
-            pull = np.concatenate([effect.products(rows, pulls) for effect in prior.effects])
-            if self.tangent or not is_first:
-                sizes = [e.products(rows, rows.weights, squared=True) for e in prior.effects]
-                prior.sizes = np.concatenate(sizes) / len(rows)
-            precision = prior.sizes * max(len(rows) - self.posterior.freedom, 1) / self.noise
-            idle = np.delete(np.arange(len(pull)), prior.chosen)
-            prior.note(idle, Evidence(precision[idle], pull[idle]))
-
-        score = partial(score_pairs, sample=rows, residuals=residuals, noise=self.noise)
-        forced = self._as_effects(self.settings.forced_pairs)
-        found, taken = score(forced) if is_first else [], {*forced, *prior.effects}
-        room = most_new
-        if (most := self.settings.most_pairs) is not None:
-            searched = len(taken) - len(self.curves) - len(forced)
-            room = min(most - searched, max(room, -(-most // _ROUNDS)))
-        if room > 0:
-            pairs = self._as_effects(list(combinations(self._strongest_columns(), 2)))
-            found += convincing(score([pair for pair in pairs if pair not in taken]), room)
-        first = len(prior.sizes)
-        prior.add(
-            [pair.effect for pair in found],
-            [_PAIRS] * len(found),
-            [pair.variances for pair in found],
-            [p.effect.products(rows, rows.weights, squared=True) / len(rows) for p in found],
-        )
-        if found:
-            evidence = map(np.concatenate, zip(*(pair.evidence for pair in found), strict=True))
-            prior.note(np.arange(first, len(prior.sizes)), Evidence(*evidence))
+        prior.weigh_idle_terms(rows, residuals, self.posterior)
+        curves = zip(self.curves, self._fitted, strict=False)
+        strengths = {basis.axis.column: basis.mass @ grid.values**2 for basis, grid in curves}
+        strengths |= {wide.grid.axes[0].column: wide.grid.values.var() for wide in self.wide}
+        found = self._search.find(strengths, rows, residuals, self.noise, most_pairs)
+        for pair, _, variances, evidence in found:
+            prior.add([pair], [_PAIRS], [variances], [pair.sizes(rows)])
+            prior.note(np.arange(*prior.starts[-2:]), evidence)
         prior.update()
         return bool(found)
-
-    def _strongest_columns(self) -> list[int]:
-        strengths = {
-            basis.axis.column: basis.mass @ grid.values**2
-            for basis, grid in zip(self.curves, self._fitted, strict=False)
-            if self.settings.kinds[basis.axis.column] != "holiday"
-        }
-        strengths |= {w.grid.axes[0].column: w.grid.values.var() for w in self.wide}
-        return sorted(strengths, key=strengths.__getitem__, reverse=True)[:_PAIRED_COLUMNS]
-
-    def _as_effects(self, pairs: Sequence[tuple[int, int]]) -> list[Effect]:
-        """A pair's sides have fewer knots than curves. A column that does not vary has no side."""
-        knots = min(max(int(np.sqrt(len(self.sample)) / 3), 6), 24)
-        for column in {column for pair in pairs for column in pair} - set(self._sides):
-            kind = self.settings.kinds[column]
-            self._sides[column] = learn_basis(self.sample, column, kind, knots, for_pairs=True)
-        for pair in pairs:
-            first, second = (self._sides[column] for column in sorted(pair))
-            if first and second:
-                self._pairs.setdefault(frozenset(pair), Effect((first, second)))
-        return [self._pairs[key] for key in map(frozenset, pairs) if key in self._pairs]

@@ -6,16 +6,18 @@ those already fitted. The score is the gain in log marginal likelihood at the be
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.arrays import Floats, compiled
-from leastwise.solvers.additive.bases import N_SHAPES
+from leastwise.solvers.additive.bases import N_SHAPES, Basis, learn_basis
 from leastwise.solvers.additive.design import Effect
 from leastwise.solvers.additive.posterior import Evidence
-from leastwise.solvers.additive.sample import Sample
+from leastwise.solvers.additive.sample import Kind, Sample
 
+_FEWEST_COLUMNS, _MOST_COLUMNS, _ROWS_A_COLUMN = 20, 40, 500  # that are tried in pairs
 _WEAKEST = 0.02  # of the best score: weaker pairs wait until the strong ones are out of the way
 
 
@@ -26,7 +28,62 @@ class ScoredPair(NamedTuple):
     evidence: Evidence
 
 
-def score_pairs(
+class PairSearch:
+    """Remembers which pairs were tried and which were taken."""
+
+    def __init__(
+        self, kinds: Sequence[Kind], forced: Sequence[tuple[int, int]], most: int | None
+    ) -> None:
+        self._kinds, self._forced, self._room = kinds, forced, math.inf if most is None else most
+        self._sides: dict[int, Basis | None] = {}
+        self._tried: dict[frozenset[int], Effect] = {}
+        self._taken: set[Effect] = set()
+
+    @property
+    def n_tried(self) -> int:
+        return len(self._tried)
+
+    def find(
+        self,
+        strengths: dict[int, float],
+        sample: Sample,
+        residuals: Floats,
+        noise: float,
+        most: int,
+    ) -> list[ScoredPair]:
+        """Any forced pairs that are still to come, and the `most` best among the strong columns."""
+        found = _score(self._untaken(self._forced, sample), sample, residuals, noise)
+        self._taken.update(pair.effect for pair in found)
+        if most := int(min(most, self._room)):
+            ranked = sorted(strengths, key=strengths.__getitem__, reverse=True)
+            ranked = [column for column in ranked if self._kinds[column] != "holiday"]
+            count = min(max(len(sample) // _ROWS_A_COLUMN, _FEWEST_COLUMNS), _MOST_COLUMNS)
+            pairs = self._untaken(list(combinations(ranked[:count], 2)), sample)
+            best = _convincing(_score(pairs, sample, residuals, noise), most)
+            self._taken.update(pair.effect for pair in best)
+            found, self._room = found + best, self._room - len(best)
+        return found
+
+    def _untaken(self, pairs: Sequence[tuple[int, int]], sample: Sample) -> list[Effect]:
+        """A pair's sides have fewer knots than curves. A column that does not vary has no side."""
+        knots = min(max(int(np.sqrt(len(sample)) / 3), 6), 24)
+        for column in {column for pair in pairs for column in pair} - set(self._sides):
+            kind = self._kinds[column]
+            self._sides[column] = learn_basis(sample, column, kind, knots, for_pairs=True)
+        effects = []
+        for pair in pairs:
+            first, second = (self._sides[column] for column in sorted(pair))
+            if first and second:
+                effects.append(self._tried.setdefault(frozenset(pair), Effect((first, second))))
+        return [effect for effect in effects if effect not in self._taken]
+
+
+def luckiest_score(n_tried: int) -> float:
+    """About the best that any of so many pairs gets by chance."""
+    return 1 + math.log(max(n_tried, 1)) / 2
+
+
+def _score(
     pairs: Sequence[Effect], sample: Sample, residuals: Floats, noise: float
 ) -> list[ScoredPair]:
     pulls = sample.weights * residuals / noise
@@ -44,13 +101,10 @@ def score_pairs(
     return list(map(scored, pairs))
 
 
-def convincing(scored: Sequence[ScoredPair], most: int) -> list[ScoredPair]:
-    """The best, of those that score more than the luckiest of so many is likely to by chance."""
-    if not scored:
-        return []
+def _convincing(scored: Sequence[ScoredPair], most: int) -> list[ScoredPair]:
     ranked = sorted(scored, key=lambda pair: -pair.score)[:most]
-    bar = max(1 + math.log(len(scored)) / 2, _WEAKEST * max(pair.score for pair in scored))
-    return [pair for pair in ranked if pair.score > bar]
+    luck = luckiest_score(len(scored))
+    return [pair for pair in ranked if pair.score > max(luck, _WEAKEST * ranked[0].score)]
 
 
 @compiled(fastmath={"reassoc", "contract"})

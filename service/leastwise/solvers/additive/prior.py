@@ -14,7 +14,8 @@ from leastwise.arrays import Floats, Indices, compiled
 from leastwise.solvers.additive.bases import N_SHAPES
 from leastwise.solvers.additive.design import Design, Effect
 from leastwise.solvers.additive.grids import Grid
-from leastwise.solvers.additive.posterior import Evidence
+from leastwise.solvers.additive.posterior import Evidence, Posterior
+from leastwise.solvers.additive.sample import Sample
 
 _UPDATES = 3  # for each factorisation: more would let twin columns both give way at once
 _SOLIDARITY = 0.4  # the degrees of freedom that an effect borrows from the others of its family
@@ -58,6 +59,17 @@ class Prior:
 
     def note(self, terms: Indices, evidence: Evidence) -> None:
         self.evidence.precision[terms], self.evidence.pull[terms] = evidence
+
+    def weigh_idle_terms(self, sample: Sample, residuals: Floats, posterior: Posterior) -> None:
+        """Note what the residuals say of each term that was not chosen, as if it stood alone."""
+        if not self.effects:
+            return
+        pulls = sample.weights * residuals / posterior.noise
+        pull = np.concatenate([effect.products(sample, pulls) for effect in self.effects])
+        self.sizes = np.concatenate([effect.sizes(sample) for effect in self.effects])
+        precision = self.sizes * max(len(sample) - posterior.freedom, 1) / posterior.noise
+        idle = np.delete(np.arange(len(pull)), self.chosen)
+        self.note(idle, Evidence(precision[idle], pull[idle]))
 
     def update(self) -> None:
         for _ in range(_UPDATES):
