@@ -59,6 +59,13 @@ def test_a_curve_does_not_run_away(model):
     assert np.abs(far).max() < 10
 
 
+def test_importance_among_many_columns():
+    X = np.random.default_rng(0).normal(size=(600, 50))
+    model = fit(X, 2 * np.abs(X[:, 40]) + X[:, 7] + X[:, 0] / 100, algorithm="gam", cv=0)
+    shares = {entry.column: entry.share for entry in model.importance}
+    assert (shares["x40"], shares["x7"]) == pytest.approx((0.59, 0.41), abs=0.06)
+
+
 def test_pairs_can_be_limited_and_forced():
     data, y, _ = curved(n=600)
     assert pairs_of(fit(data, y, algorithm="gam", pairs=0, cv=0)) == []

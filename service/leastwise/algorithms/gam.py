@@ -10,11 +10,12 @@ from pydantic import Field
 
 from leastwise.algorithms.algorithm import Algorithm, Candidate
 from leastwise.algorithms.options import SHAPING
-from leastwise.arrays import Progress
+from leastwise.arrays import Floats, Progress
 from leastwise.data.context import stretch
 from leastwise.data.options import option
 from leastwise.data.splits import USUAL_FOLDS
 from leastwise.features.layout import Layout
+from leastwise.features.rows import Rows
 from leastwise.fields import Params
 from leastwise.model.functions.additive import Additive
 from leastwise.model.model import SolverReport
@@ -24,6 +25,7 @@ from leastwise.solvers.laplace import MOST_LANDMARKS
 from leastwise.stats.advice import COMPARE, Suggestion, suggest
 from leastwise.training.additive import REMAINDER_SAMPLES, AdditiveTrainer, sample_rows
 from leastwise.training.folds import Fold, fit_folds
+from leastwise.training.importance import additive_importance
 from leastwise.training.solution import Solution
 from leastwise.training.training import Training
 
@@ -100,6 +102,9 @@ class GeneralisedAdditive(Algorithm):
         if self.pairs != "auto":
             return [suggest("Look for pairs of columns that act together", pairs="auto")]
         return [suggest("Also fit what the curves leave", remainder=True)]
+
+    def importance(self, training: Training, predictor: Predictor, sample: Rows) -> Floats:
+        return additive_importance(predictor, sample, training.summary.count)
 
     def solve(self, training: Training, progress: Progress) -> Solution:
         learning, finishing = self._stages(progress)

@@ -86,9 +86,9 @@ def _choose_algorithm(summariser: Summariser, auto: Auto, progress: Progress) ->
     # Contenders meet the same rows, so most of their standard errors is shared and says nothing of
     # which is better. One that is less simple must gain what a few more terms would by luck.
     n_held_out = sum(fold.held_out_summary.count for fold in candidates[0].folds)
-    share = min(max(_LUCK / n_held_out, _LEAST_GAIN), _MOST_GAIN)
+    gain = min(max(_LUCK / n_held_out, _LEAST_GAIN), _MOST_GAIN)
     scores = [candidate.score for candidate in candidates]
-    winner = candidates[simplest_of(scores, candidates[0].rounding, share)]
+    winner = candidates[simplest_of(scores, candidates[0].rounding, gain)]
     leaderboard = [
         Contender(algorithm=candidate.algorithm.key, **dict(candidate.trial(candidate.tuned)))
         for candidate in sorted(candidates, key=lambda candidate: candidate.score.mean)

@@ -56,20 +56,20 @@ def fit_laplace(
     target, caps = target / spread, np.minimum(caps, 1e6)
     stretch, penalty = _learn_scales(points, caps, target, weights, rng)
     progress(0.2)
-    points, caps = (points * stretch).astype(np.float32), (caps * stretch).astype(np.float32)
-    count = min(max(len(points) // _ROWS_A_LANDMARK, _USUAL_LANDMARKS), MOST_LANDMARKS)
+    placed, limits = (points * stretch).astype(np.float32), (caps * stretch).astype(np.float32)
+    count = min(max(len(placed) // _ROWS_A_LANDMARK, _USUAL_LANDMARKS), MOST_LANDMARKS)
     count = _LANDMARKS_IF_FAINT if penalty > _FAINT else count
-    if len(points) <= 1.5 * count:  # then every row is cheaper than some
-        kernel = _kernel(points, np.ascontiguousarray(points.T), caps)
+    if len(placed) <= 1.5 * count:  # then every row is cheaper than some
+        kernel = _kernel(placed, np.ascontiguousarray(placed.T), limits)
         factor = singles.cholesky(kernel, penalty / np.maximum(weights, 1e-12))
-        landmarks, coefficients, constant = points, singles.solve(factor, target), 0.0
+        landmarks, coefficients, constant = placed, singles.solve(factor, target), 0.0
     else:
         # Landmarks go mostly where there is much to explain.
         chances = (np.abs(target * roots) + 0.3) ** 2 * roots
-        chosen = np.argsort(rng.exponential(size=len(points)) / chances)[:count]
-        landmarks = points[chosen]
-        coefficients, constant = _solve(points, landmarks, caps, target, roots, penalty, progress)
-    arrays = landmarks.astype(np.float64), caps.astype(np.float64)
+        chosen = np.argsort(rng.exponential(size=len(placed)) / chances)[:count]
+        landmarks = placed[chosen]
+        coefficients, constant = _solve(placed, landmarks, limits, target, roots, penalty, progress)
+    arrays = landmarks.astype(np.float64), limits.astype(np.float64)
     return LaplaceFit(*arrays, spread * coefficients, spread * constant), stretch
 
 

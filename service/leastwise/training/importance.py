@@ -11,6 +11,7 @@ from scipy import sparse
 from leastwise.arrays import Floats, Indices
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
+from leastwise.model.functions.additive import Additive
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.summary import Summary
 from leastwise.stats.shapley import shapley_shares
@@ -98,6 +99,24 @@ def _own_gains(effects: Summary) -> Floats:
     covariances = totals @ effects.within if effects.factored else totals
     alone = covariances**2 / np.maximum(effects.squares, 1e-300)
     return np.asarray(np.minimum(np.abs(covariances), alone))
+
+
+def additive_importance(predictor: Predictor, rows: Rows, n_training: int) -> Floats:
+    """Shapley values, with each curve and pair as a term.
+
+    A remainder has no terms, so it calls for shuffling, where every column can have its turn.
+    """
+    function, layout = predictor.function, predictor.blueprint.layout
+    assert isinstance(function, Additive)
+    if function.remainder and len(layout.order) <= _SHUFFLED_COLUMNS:
+        return shuffled_importance(predictor, rows, n_training)
+    kept = np.argsort(-function.strengths, kind="stable")[:_MOST_COLUMNS]
+    effects = function.grids.each(function.readings.of(rows.numbers, rows.codes))[:, kept]
+    effects /= function.strengths.max(initial=0) or 1
+    effects -= np.average(effects, axis=0, weights=rows.weights)
+    covariance = _with_total(effects.T * rows.weights @ effects, np.ones(len(kept)))
+    owners = function.owners(layout)
+    return shapley_shares(covariance, [tuple(owners[at]) for at in kept], len(layout.order))
 
 
 def shuffled_importance(predictor: Predictor, rows: Rows, n_training: int) -> Floats:

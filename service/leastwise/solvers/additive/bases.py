@@ -71,7 +71,7 @@ def choose_knots(ordered: Floats, most: int) -> Floats:
     differs = np.diff(ordered) > 8 * EPSILON * np.abs(ordered[1:])  # by more than rounding
     distinct = ordered[np.append(True, differs)]
     if len(distinct) <= most:
-        return distinct
+        return np.asarray(distinct)
 
     def quantiles(values: Floats, shares: Floats) -> Floats:
         return values.take(np.rint(shares * (len(values) - 1)).astype(np.int64))

@@ -238,7 +238,9 @@ class Fit:
         residuals = response - problem.sums(rows)
         prior.weigh_idle_terms(rows, residuals, self.posterior)
         curves = zip(self.curves, self._fitted, strict=False)
-        strengths = {basis.axis.column: basis.mass @ grid.values**2 for basis, grid in curves}
+        strengths = {
+            basis.axis.column: float(basis.mass @ grid.values**2) for basis, grid in curves
+        }
         strengths |= {wide.grid.axes[0].column: wide.grid.values.var() for wide in self.wide}
         found = self._search.find(strengths, rows, residuals, self.noise, most_pairs)
         for pair, _, variances, evidence in found:
