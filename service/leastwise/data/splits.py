@@ -205,10 +205,11 @@ def _permute(positions: Indices, count: int, bits: int, keys: Indices) -> Indice
                 for i in range(left):
                     mixed = (moving[i] * factor + offset) & mask
                     moving[i] = mixed ^ (mixed >> half)
-            again = np.uint64(0)
+            again = 0
             for i in range(left):
                 rank, owner = moving[i], owners[i]
-                ranks[np.uint64(owner)], moving[again], owners[again] = rank, rank, owner
-                again += np.uint64(rank >= count)
-            left = np.int64(again)
+                slot = np.uint64(again)  # unsigned, which spares a check for counting from the end
+                ranks[np.uint64(owner)], moving[slot], owners[slot] = rank, rank, owner
+                again += rank >= count
+            left = again
     return ranks

@@ -80,7 +80,7 @@ def score(candidate: Candidate, solution: Solution, progress: Progress) -> Score
         intercept=intercept,
         weighted=bool(algorithm.weights is not None or solution.linearised),
         diagnostics=algorithm.diagnostics,
-        whitening=whitening and CodedWhitening.of(whitening, layout.compact, is_robust),
+        whitening=CodedWhitening.of(whitening, layout.compact, is_robust) if whitening else None,
         covariance=covariance,
     )
     is_compact = isinstance(solution.predictor.function, Linear) and not is_robust
@@ -185,18 +185,14 @@ class _Scorer:
         if self.diagnostics:
             standard = (fitted - self.response_mean) / self.response_sd, errors / self.response_sd
             extras = Auxiliary.columns(*standard, weights)
-            strata = blueprint.strata(rows.codes), blueprint.layout.strata_sizes
-            summary, unweighted = (
-                summarise(extras[:3].T.copy(), extras[3], weights, *strata, False),
-                None,
-            )
-            if self.weighted or not self.intercept:
+            strata, unweighted = (blueprint.strata(rows.codes), blueprint.layout.strata_sizes), None
+            summary = summarise(extras[:3].T.copy(), extras[3], weights, *strata, factored=False)
+            if self.weighted or not self.intercept:  # the levels stand in for hidden coordinates
                 levels = whitening.compact.indicators(rows.codes) if whitening.hidden.size else None
                 columns = coordinates, extras[2], np.ones(len(rows))
-                unweighted = summarise(*columns, *strata, False, coded=levels)
-            cross = whitening.products(
-                coordinates, ones, extras * weights if self.weighted else extras
-            )
+                unweighted = summarise(*columns, *strata, factored=False, coded=levels)
+            weighted = extras * weights if self.weighted else extras
+            cross = whitening.products(coordinates, ones, weighted)
             auxiliary = Auxiliary(summary, cross, unweighted)
         if self.covariance == "classical":
             return leverage, auxiliary, None

@@ -143,13 +143,11 @@ def _refine(training: Training, function: Linear, progress: Progress) -> tuple[L
     def effects_of(sums: Floats) -> Floats:
         if summary.crossing is None:
             return sums / summary.weights * training.scaling.intercept
-        length = np.sqrt((sums**2 / summary.weights).sum())
-        rounding = EPSILON**1.5 * np.sqrt(
-            summary.squares[-1] + summary.weight * summary.mean[-1] ** 2
-        )
-        return summary.crossing.solve(sums[:, None], np.array([TOLERANCE * length + rounding]))[0][
-            :, 0
-        ]
+        # Below what doubled precision leaves of the response, the sums contradict each other.
+        response = np.sqrt(summary.squares[-1] + summary.weight * summary.mean[-1] ** 2)
+        floor = TOLERANCE * np.sqrt((sums**2 / summary.weights).sum()) + EPSILON**1.5 * response
+        effects, _ = summary.crossing.solve(sums[:, None], np.array([floor]))
+        return effects[:, 0]
 
     start = function.weights.copy() if layout.absorbed else np.append(function.weights, 0)
     start[layout.width :][: summary.sizes[0]] += function.intercept

@@ -102,9 +102,8 @@ class Training:
             effects = self.problem.swept.effects[:, :-1].copy()
             effects[crossing.spans[0]] += self.basis.shift
             means[:, self.basis.places] = effects * self.basis.scales
-            variances[crossing.spans[0].stop :] *= np.repeat(
-                np.array(crossing.ranks[1:]) > 0, crossing.sizes[1:]
-            )
+            # A category that nests in another adds no leverage.
+            variances *= np.repeat(np.array(crossing.ranks) > 0, crossing.sizes)
         return Whitening(means=means, inverse=inverse, mean_variances=variances)
 
     @property
