@@ -85,8 +85,9 @@ def _mean_margins(model: Model, inputs: Inputs, level: float) -> Floats:
     if (exact := model.exact_intervals) is None:
         raise Invalid(
             "interval_type=confidence needs an ols or poisson model that has `inference` and, "
-            "after a `heteroscedastic` finding, covariance=hc3. For this model, ask for a "
-            "prediction interval."
+            "after a `heteroscedastic` finding, covariance=hc3. Its intercept needs a standard "
+            "error, which large categories can take away. For this model, ask for a prediction "
+            "interval."
         )
 
     def errors(rows: Expanded) -> Floats:
