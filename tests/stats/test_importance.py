@@ -86,6 +86,12 @@ def test_a_kernel_credits_a_pure_interaction(n_columns):
     assert shares["x1"] + shares["x2"] > 0.95
 
 
+def test_gam_splits_a_pair_between_its_columns():
+    X = np.random.default_rng(0).normal(size=(1000, 4))
+    shares = shares_of(fit(X, X[:, 0] ** 2 / 2**0.5 + X[:, 1] * X[:, 2], algorithm="gam", cv=0))
+    assert shares == pytest.approx({"x0": 0.5, "x1": 0.25, "x2": 0.25, "x3": 0}, abs=0.07)
+
+
 @pytest.mark.parametrize("n_rows", [300, 2000])
 def test_hundreds_of_columns(n_rows):
     X = np.random.default_rng(0).normal(size=(n_rows, 450))

@@ -10,6 +10,7 @@ from leastwise.fields import Params
 from leastwise.fitting import notices
 from leastwise.fitting.backtest import backtest
 from leastwise.fitting.diagnose import Diagnosis
+from leastwise.fitting.evidence import Evidence
 from leastwise.fitting.infer import infer
 from leastwise.fitting.intervals import calibrate
 from leastwise.fitting.plan import Plan
@@ -42,12 +43,12 @@ def describe(plan: Plan, candidate: Candidate, solved: Solved, scores: Scores) -
     has_inference = bool(algorithm.standard_errors) and not plan.stats.gaps.any()
     importance = _importance(candidate, solution.predictor, sums.sample)
     strongest = [entry.column for entry in importance]
-    diagnosis = Diagnosis(plan, candidate, solution.predictor, scores, has_inference, strongest)
+    evidence = Evidence(plan, candidate, solution.predictor, scores, has_inference, strongest)
     inference = None
     cluster = plan.schema.cluster.name if plan.schema.cluster else None
     if has_inference and scores.regression:
         inference = infer(candidate.training, solved, scores.regression, cluster)
-    intervals = calibrate(plan, scores, diagnosis)
+    intervals, diagnosis = calibrate(plan, scores, evidence), Diagnosis(evidence)
     return Model(
         **new_identity(),
         name=algorithm.name,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from leastwise.fitting.diagnose import Diagnosis
+from leastwise.fitting.evidence import Evidence
 from leastwise.fitting.plan import Plan
 from leastwise.fitting.score import Scores
 from leastwise.model.predictor import Predictor
@@ -22,16 +22,16 @@ class Intervals(NamedTuple):
     weighting: Weighting | None
 
 
-def calibrate(plan: Plan, scores: Scores, diagnosis: Diagnosis) -> Intervals:
-    layout, exact = diagnosis.predictor.blueprint.layout, None
-    link = diagnosis.predictor.link
-    if diagnosis.has_inference and scores.regression:
-        is_even = diagnosis.variance_power == 1 and not diagnosis.spread
+def calibrate(plan: Plan, scores: Scores, evidence: Evidence) -> Intervals:
+    layout, exact = evidence.predictor.blueprint.layout, None
+    link = evidence.predictor.link
+    if evidence.has_inference and scores.regression:
+        is_even = evidence.variance_power == 1 and not evidence.spread
         exact = _exact(scores.regression, is_even, isinstance(link, CountLink))
     drawn = scores.sums.sample.drawn(sample_size(len(layout.order)))
-    power = diagnosis.variance_power
+    power = evidence.variance_power
     return Intervals(
-        exact, *calibrate_held_out(diagnosis.predictor, drawn, plan.schema.weights, power)
+        exact, *calibrate_held_out(evidence.predictor, drawn, plan.schema.weights, power)
     )
 
 

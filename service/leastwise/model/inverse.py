@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 
 from leastwise.arrays import Floats, Indices, Mask, writable
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
@@ -173,8 +174,6 @@ def _first_crossing(
     """Walks from each start, doubling its step, until `excess` takes the sign of the step. Then
     closes in on the zero. NaN where there is none or, if it `must_approach`, the walk turns away.
     """
-    from scipy.optimize.elementwise import find_root  # slow to load, and seldom needed
-
     roots, near, far = np.full(len(starts), np.nan), starts.copy(), np.full(len(starts), np.nan)
     walking = np.flatnonzero(np.isfinite(starts))
     before = excess(starts[walking], walking) * np.sign(steps[walking])

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 from scipy import special
+from scipy.optimize import brentq
 
 from leastwise.arrays import Codes, Floats
 from leastwise.features.layout import Layout
@@ -109,7 +110,6 @@ class Weighting(Stored):
         plain, ratios = special.stdtrit(df, (1 + level) / 2), np.exp(self.leftovers.clip(-50, 50))
         if len(ratios) == 1:
             return float(plain * ratios[0])
-        from scipy.optimize import brentq  # slow to load, and seldom needed
 
         def excess(log_quantile: float) -> float:
             return float(
