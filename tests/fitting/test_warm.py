@@ -37,8 +37,8 @@ data["shop"] = np.arange(300) % 4
 for options in ({}, {"algorithm": "lasso"}, {"algorithm": "huber"}):
     for columns in (data, {"town": data["town"], "shop": data["shop"]}):
         prediction(fit(columns, y, by="shop", **options), columns, interval=0.5, explain=True)
-for options in ({"cluster": "day"}, {"algorithm": "poisson", "exposure": "b"}):
-    model = fit(data, y, cv=2, exclude=["shop"], **options)
+for options in ({"cluster": "shop"}, {"algorithm": "poisson", "exposure": "b"}):
+    model = fit(data, y, cv=2, **options)
     prediction(model, data | {"y": y}, interval=0.5, solve_for="a", on_error="null")
 print(sorted(signatures() - warm))
 """
