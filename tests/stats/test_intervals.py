@@ -93,3 +93,11 @@ def test_exact_intervals_use_the_chosen_covariance(covariance):
         reply = prediction(model, X, interval=0.95, interval_type=interval_type)
         bounds = wanted.conf_int(obs=interval_type == "prediction")
         assert_allclose(np.column_stack([reply.lower, reply.upper]), bounds, rtol=1e-8)
+
+
+def test_equal_predictions_get_one_width_whatever_the_order_of_the_rows():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=4000) * np.repeat([0.1, 10], 2000)
+    X = rng.normal(size=(len(y), 1))
+    reply = prediction(fit(X, y, algorithm="lasso", alpha=100), X, interval=0.9)
+    assert np.mean((reply.lower <= y) & (y <= reply.upper)) == pytest.approx(0.9, abs=0.02)

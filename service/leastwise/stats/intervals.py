@@ -125,9 +125,12 @@ def _spread_curve(predicted: Floats, sizes: Floats, run: float) -> tuple[Floats,
     count, overall = len(sizes), max(float(sizes.mean()), 1e-300)
     n_bins = min(int(math.sqrt(count) / 3), 25)
     flat = predicted[:1], np.array([overall])
-    if n_bins < 2:
+    # Equal predictions stay in one bin. Else the rows' order would pass for a change in spread.
+    starts = np.unique(
+        predicted.searchsorted(predicted[np.arange(n_bins) * count // max(n_bins, 1)])
+    )
+    if (n_bins := len(starts)) < 2:
         return flat
-    starts = np.arange(n_bins) * count // n_bins
     counts = np.diff(starts, append=count)
     knots, spreads = (np.add.reduceat(values, starts) / counts for values in (predicted, sizes))
     between = counts @ (spreads / overall - 1) ** 2 / run
