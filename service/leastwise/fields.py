@@ -5,9 +5,11 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from leastwise.arrays import Floats, writable
+
+_NUMBER_TYPES = (float, int, np.number)
 
 
 class Stored(BaseModel):
@@ -41,8 +43,10 @@ def _finite_array(value: Any, dimensions: int) -> Floats:
 
 
 def _finite_or_none(value: Any) -> float | None:
-    require(value is None or isinstance(value, int | float | np.number), "not a number")
-    return float(value) if value is not None and abs(value) < math.inf else None
+    if value is None:
+        return None
+    require(isinstance(value, _NUMBER_TYPES), "not a number")
+    return float(value) if abs(value) < math.inf else None
 
 
 _NUMBERS = {"type": "array", "items": {"type": "number"}}
@@ -58,7 +62,7 @@ Matrix = Annotated[
 # A statistic that is undefined is null.
 Statistic = Annotated[
     float | None,
-    PlainValidator(_finite_or_none),
+    BeforeValidator(_finite_or_none),
     WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "null"}]}),
 ]
 Params = dict[str, bool | int | float | str | list[str] | None]

@@ -83,21 +83,28 @@ def _spreads(
     values: Floats, weights: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats]:
     shape = len(starts) - 1, values.shape[1]
-    means, sds, lows, highs = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape)
+    means, sds, lows, highs = np.zeros(shape), np.zeros(shape), np.empty(shape), np.empty(shape)
+    totals, slips = np.empty(shape[1]), np.empty(shape[1])
     for group in range(shape[0]):
-        for j in range(shape[1]):
-            weight, mean, squares, low, high = 0.0, 0.0, 0.0, np.inf, -np.inf
-            for i in range(starts[group], starts[group + 1]):
+        mean, squares, low, high = means[group], sds[group], lows[group], highs[group]
+        totals[:], slips[:], low[:], high[:] = 0, 0, np.inf, -np.inf
+        for i in range(starts[group], starts[group + 1]):
+            for j in range(shape[1]):
                 value = values[i, j]
-                if not np.isnan(value):  # West's update: a constant stays exact
-                    weight += weights[i]
-                    step = value - mean
-                    mean += weights[i] / weight * step
-                    squares += weights[i] * step * (value - mean)
-                    low, high = min(low, value), max(high, value)
-            means[group, j] = mean if weight else np.nan
-            sds[group, j] = np.sqrt(squares / weight)
-            lows[group, j], highs[group, j] = low, high
+                totals[j] += 0.0 if np.isnan(value) else weights[i]
+                mean[j] += 0.0 if np.isnan(value) else weights[i] * value
+                low[j] = value if value < low[j] else low[j]
+                high[j] = value if value > high[j] else high[j]
+        for j in range(shape[1]):  # so that a constant is exactly its own mean
+            mean[j] = low[j] if low[j] == high[j] else mean[j] / totals[j]
+        for i in range(starts[group], starts[group + 1]):
+            for j in range(shape[1]):
+                step = 0.0 if np.isnan(values[i, j]) else values[i, j] - mean[j]
+                slips[j] += weights[i] * step
+                squares[j] += weights[i] * step * step
+        for j in range(shape[1]):
+            mean[j] += slips[j] / totals[j]  # the first sum's rounding error
+            squares[j] = np.sqrt(squares[j] / totals[j])
     return means, sds, lows, highs
 
 
