@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from leastwise.errors import Invalid
 from leastwise.model.model import Model, to_json
 from leastwise.solvers import laplace
+from leastwise.solvers.additive.fit import Fit
 from leastwise.training import additive
 from tests.in_process import fit, predict, prediction, take, warnings_of
 
@@ -194,6 +195,16 @@ def test_a_remainder_finds_what_three_columns_do_together(few_landmarks, monkeyp
     assert error(within, new, truth) < error(without, new, truth) / 2
     assert within.predictor.function.holds_training_rows
     assert not without.predictor.function.holds_training_rows
+
+
+def test_a_remainder_is_not_blown_up_by_the_log_scale(monkeypatch):
+    monkeypatch.setattr(Fit, "_best_scale", lambda _, scales: len(scales) - 1)
+    rng = np.random.default_rng(0)
+    people, habit = rng.uniform(-1, 1, (300, 4)), rng.lognormal(0, 0.8, 300)
+    X, means = np.tile(people, (5, 1)), np.tile(habit * np.exp(people[:, :3].sum(axis=1)), 5)
+    model = fit(X, means * rng.gamma(10, 0.1, 1500), algorithm="gam", remainder=True, cv=0)
+    assert model.params["scale"] == "log"
+    assert error(model, X, means) < means.std() / 3
 
 
 @pytest.mark.parametrize("sampled", [50_000, 5500, 2000], ids=["resumed", "both", "streamed"])

@@ -55,9 +55,10 @@ def test_curves_pairs_and_calendars(run, undo, scale):
     assert_allclose(run(model, cells_of(frame)), wanted, rtol=1e-9, atol=1e-9)
 
 
-def test_a_remainder_exports_to_onnx_only():
+@pytest.mark.parametrize("undo", [np.negative, lambda y: (y + 3) ** 2, np.exp])
+def test_a_remainder_exports_to_onnx_only(undo):
     sent, _, y = table(0, 300)
-    model = fit(sent, np.exp(y), algorithm="gam", remainder=True, cv=0)
+    model = fit(sent, undo(y), algorithm="gam", remainder=True, cv=0)
     sent, frame, _ = table(1, 200, stretch=2)
     assert_allclose(in_onnx(model, cells_of(frame)), predict(model, sent), rtol=1e-9)
     with pytest.raises(Invalid, match="can't hold a remainder"):

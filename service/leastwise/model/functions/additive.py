@@ -61,7 +61,11 @@ class StoredRemainder(Stored):
 
 
 class Additive(Function):
-    """intercept + Σ effects + remainder, taken back from its `scale` and held within bounds."""
+    """intercept + Σ effects, taken back from its `scale` and held within bounds.
+
+    A remainder moves that along the scale's tangent, where it was fitted. On the curve itself, a
+    large one would be blown up.
+    """
 
     kind: Literal["additive"] = "additive"
     readings: Readings
@@ -117,7 +121,7 @@ class Additive(Function):
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
         columns = self.readings.of(rows.numbers.take(chosen, 0), rows.codes.take(chosen, 0))
         sums = self.grids.total(columns) + self.intercept
-        return self._undone(sums + self._left_over(columns, sums) if self.remainder else sums)
+        return self._with_remainder(columns, sums) if self.remainder else self._undone(sums)
 
     def contributors(self, layout: Layout) -> list[str]:
         name = REMAINDER_LABEL
@@ -137,12 +141,14 @@ class Additive(Function):
         for values, owners in zip(each.T, self.owners(layout), strict=True):
             for owner in owners:
                 parts[:, owner] += values / len(owners)
-        if self.remainder:
-            parts[:, -1] = self._left_over(columns, each.sum(axis=1) + self.intercept)
-        moved = parts.sum(axis=1)
+        moved = each.sum(axis=1)
+        sums = self.intercept + moved
         moved[moved == 0] = 1e-6 * self.strengths.sum() or 1  # where only the slope is defined
-        slopes = (self._undone(self.intercept + moved) - self.baseline(rows.term_means)) / moved
-        return np.asarray(parts * slopes[:, None])
+        rises = self._undone(self.intercept + moved) - self.baseline(rows.term_means)
+        parts *= (rises / moved)[:, None]
+        if self.remainder:
+            parts[:, -1] = self._with_remainder(columns, sums) - self._undone(sums)
+        return parts
 
     def baseline(self, term_means: Floats) -> float:
         """The response when every effect is at its mean."""
@@ -174,25 +180,36 @@ class Additive(Function):
             if place not in curves
         ]
         value = total([self.intercept, *map(lookup, self.effects), *unread])
+        highest = math.inf if self.highest is None else self.highest
         if left := self.remainder:
             point = [*map(lookup, left.curves), product(value, left.sum_factor)]
             kernel = LaplaceSum(point, left.landmarks, left.caps, left.coefficients)
-            value = Operation("add", (value, kernel, left.constant))
+            mean, slope = self._tangent_expression(value)
+            moved = Operation("add", (mean, product(slope, total([kernel, left.constant]))))
+            return Operation("clip", (moved, self.least_response, highest))
         # The bounds are put on the sum, since SQL has to repeat whatever it clips.
         with np.errstate(divide="ignore", invalid="ignore"):
-            bounds = np.array(
-                [self.least_response, math.inf if self.highest is None else self.highest]
-            )
-            low, high = Scale(self.scale, self.shift).apply(bounds).tolist()
+            bounds = np.array([self.least_response, highest])
+            low, high = self._scale.apply(bounds).tolist()
         if self.scale == "root":
             low = float(np.fmax(low, 0))
         elif self.scale == "log":  # a hair higher, so that rounding can't make a zero negative
             low = low + 1e-13 if math.isfinite(low) else -math.inf
         if math.isfinite(low) or math.isfinite(high):
             value = Operation("clip", (value, low, high))
+        return self._tangent_expression(value, is_clipped=True)[0]
+
+    def _tangent_expression(
+        self, value: Expression, is_clipped: bool = False
+    ) -> tuple[Expression, Expression]:
+        """The scale undone, and its slope."""
         if self.scale == "log":
-            return total([Operation("exp", (value,)), -self.shift])
-        return Operation("pow", (value, 2.0)) if self.scale == "root" else value
+            slope = Operation("exp", (value,))
+            return total([slope, -self.shift]), slope
+        if self.scale == "root":
+            root = value if is_clipped else Operation("clip", (value, 0.0, math.inf))
+            return Operation("pow", (root, 2.0)), product(root, 2.0)
+        return value, 1.0
 
     @cached_property
     def grids(self) -> Grids:
@@ -210,17 +227,26 @@ class Additive(Function):
         axes = tuple(self._axes[place] for place in stored.axes)
         return Grid(axes, stored.values.reshape([axis.size for axis in axes]))
 
-    def _left_over(self, columns: Floats, sums: Floats) -> Floats:
+    def _with_remainder(self, columns: Floats, sums: Floats) -> Floats:
         assert self.remainder
         last = self.remainder.sum_factor * sums[:, None]
-        return self.remainder.kernel(np.concatenate([self._coordinates.each(columns), last], 1))
+        left = self.remainder.kernel(np.concatenate([self._coordinates.each(columns), last], 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._bounded(self._scale.undo(sums) + self._scale.slope(sums) * left)
 
     def _undone(self, sums: Floats) -> Floats:
-        if self.scale != "identity":
-            with np.errstate(over="ignore"):
-                sums = Scale(self.scale, self.shift).undo(sums)
-        sums = sums if self.lowest is None else np.maximum(sums, self.lowest)
-        return sums if self.highest is None else np.minimum(sums, self.highest)
+        if self.scale == "identity":
+            return self._bounded(sums)
+        with np.errstate(over="ignore"):
+            return self._bounded(self._scale.undo(sums))
+
+    def _bounded(self, means: Floats) -> Floats:
+        means = means if self.lowest is None else np.maximum(means, self.lowest)
+        return means if self.highest is None else np.minimum(means, self.highest)
+
+    @cached_property
+    def _scale(self) -> Scale:
+        return Scale(self.scale, self.shift)
 
     def _side(self, axis: StoredAxis, layout: Layout) -> Side:
         column, part = self.readings.sources(layout)[axis.reading]

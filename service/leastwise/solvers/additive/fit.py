@@ -193,7 +193,8 @@ class Fit:
             response = scale.apply(rows.target)
             left_out = response - (response - sums) / kept
             errors.append(scale.error_undone(left_out, rows.target, rows.weights))
-        errors[-1] *= 0.985  # the log gains the most from the steps that follow
+        # The log gains the most from the steps that follow, if the target spans enough to bend it.
+        errors[-1] *= 1 - 0.015 * min(scales[-1].spread / 0.25, 1)
         errors[0] *= 0.997  # the target's own units are the easiest to read
         return int(np.argmin(np.nan_to_num(errors, nan=np.inf)))
 

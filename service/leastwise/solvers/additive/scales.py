@@ -51,10 +51,11 @@ class Scale:
         return np.maximum(values, 0) ** 2 if self.name == "root" else np.exp(values) - self.shift
 
     def slope(self, sums: Floats) -> Floats:
-        """Of `undo`, over its slope at 0. Not for the identity."""
-        if self.name == "root":
-            return 1 + self.spread / self.centre * sums
-        return np.exp(self.spread * sums)
+        """Of `undo`."""
+        values = self.centre + self.spread * sums
+        if self.name == "identity":
+            return np.full(len(sums), self.spread)
+        return self.spread * (2 * np.maximum(values, 0) if self.name == "root" else np.exp(values))
 
     def error_undone(self, sums: Floats, target: Floats, weights: Floats) -> float:
         """The squared error of `sums`, fitted to `apply(target)`, once they are made means again.
@@ -89,7 +90,7 @@ class Tangent:
         if scale.name == "root":
             low = max(low, -0.75 * scale.centre / scale.spread)
         high = max(low, high)
-        slopes = scale.slope(np.clip(sums, low, high))
+        slopes = scale.slope(np.clip(sums, low, high)) / scale.slope(np.zeros(1))
         errors = weights * ((target - scale.undo(sums)) / target.max()) ** 2
         parts = np.array_split(np.argsort(sums), min(max(len(sums) // 100, 3), 12, len(sums)))
         x, y = np.log([(slopes[part].mean(), errors[part].mean() + 1e-30) for part in parts]).T
@@ -101,10 +102,8 @@ class Tangent:
         """The response and the weights."""
         scale, sums = self.scale, np.clip(sums, self.low, self.high)
         slopes = scale.slope(sums)
-        at_zero = scale.spread * (
-            2 * scale.centre if scale.name == "root" else np.exp(scale.centre)
-        )
-        step = (target - scale.undo(sums)) / (at_zero * slopes)
+        step = (target - scale.undo(sums)) / slopes
+        slopes /= scale.slope(np.zeros(1))
         # The tangent overshoots a target far above the mean. A shorter step with more weight pulls
         # as hard, and so leads to the same fit.
         is_above = step > 0
