@@ -24,6 +24,7 @@ Cells = NDArray[Any] | list[Any]
 
 NUMBER_TYPES = frozenset((float, int, type(None)))  # `bool` is not among them
 _FEW_ROWS = 256  # up to here, plain Python is faster than polars
+_MOST_LOOKED_UP = 10_000  # rows whose levels are found sooner one by one than through polars
 
 
 class ListTable(InferringTable):
@@ -78,7 +79,7 @@ class ListTable(InferringTable):
         return super()._numbers(columns)
 
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
-        if self.n_rows <= _FEW_ROWS and not self.spelling.gaps:
+        if self.n_rows <= _MOST_LOOKED_UP and not self.spelling.gaps:
             try:  # text that spells a level exactly, or a whole number that does
                 cells = self._columns[column.name]
                 return np.array([levels[str(c) if type(c) is int else c] for c in cells], np.int32)
