@@ -262,3 +262,9 @@ def test_a_late_padded_quote_is_no_new_level():
 
 def test_a_first_row_with_gaps_is_no_title():
     assert read("Sales\nYork,,\nLeeds,5,6\n", columns=["a", "b", "c"]).n_rows == 2
+
+
+@pytest.mark.parametrize("blank", [b"\n", b" \r\n", b",,\n"])
+def test_a_table_below_very_many_blank_lines_is_found(blank):
+    table = read(blank * 50_000 + b"a,b\n1,2\n3,4\n", keeps_every_row=True)
+    assert (table.names, table.n_rows, table.locate(0)) == (["a", "b"], 2, "line 50002 (row 0)")

@@ -21,6 +21,7 @@ _DECIMAL_COMMA_LINE = re.compile(r"(-?[\d.]+(,\d+)?)?")
 _TWO_NUMBERS = re.compile(r"(?:^|\t) *[-+\d.]+ +[-+\d.]+(?:\s|$)", re.MULTILINE)
 # The comments at the top but the last three, among which may be the header. `#12,` is a cell.
 _COMMENT_LINE = rf"(?:(?:{'|'.join(COMMENT)})(?![^\s,;]*[,;\t]).*|\r?)\n"
+_MANY_BLANK_LINES = re.compile(rb"(?:[ \t\r,;|]*+\n){100,}+")
 _EARLY_COMMENTS = re.compile(
     rf"(?:{_COMMENT_LINE}(?=(?:{_COMMENT_LINE}){{3}})){{0,10000}}+".encode()
 )
@@ -62,7 +63,10 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
     """The dialect of UTF-8 text, from its first lines."""
     n_above = (options.line_span[0] or 1) - 1
     top = start = end_of_lines(content, n_above)
-    if not options.line_span[0] and (early := _EARLY_COMMENTS.match(content)):
+    if blank := _MANY_BLANK_LINES.match(content, top):  # they would fill all that is looked at
+        top = start = blank.end()
+        n_above += blank[0].count(b"\n")
+    if not options.line_span[0] and (early := _EARLY_COMMENTS.match(content, top)):
         start = early.end()
     comments = decode(content[top:start]).split("\n")[:-1]
     first_line = n_above + len(comments) + 1
@@ -73,7 +77,7 @@ def sniff(content: bytes, options: ReadOptions) -> Dialect:
         )
     named = {"tab": "\t", "space": " "}.get(options.separator or "", options.separator)
     separator = named or _separator(text, options)
-    numbered = [(line, [comment]) for line, comment in enumerate(comments, 1)]
+    numbered = [(line, [comment]) for line, comment in enumerate(comments, n_above + 1)]
     numbered += records(text, separator, first_line, strict=False)
     head, lines = [record for _, record in numbered], [line for line, _ in numbered]
     for row in head if separator == " " else ():
