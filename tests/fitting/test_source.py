@@ -88,12 +88,13 @@ def test_a_source_gives_the_same_model_as_an_upload(frame, root, options, patter
     model = streamed(root, pattern, options)
     assert (model.features, model.warnings) == (wanted.features, wanted.warnings)
     assert model.intercept == pytest.approx(wanted.intercept, rel=1e-10)
-    sizes = np.abs(slopes(wanted))
+    sizes, errors = np.abs(slopes(wanted)), slopes(model) - slopes(wanted)
     if options.get("algorithm") == "elastic_net":
-        # Only a small penalty pins a shift of all the levels, so judge them against the largest.
+        # A shift of all the levels changes no prediction, and only a small penalty pins it.
         is_level = np.array(["[" in name for name in wanted.coefficients])
-        sizes[is_level] = sizes[is_level].max()
-    assert (np.abs(slopes(model) - slopes(wanted)) <= 1e-10 * sizes).all()
+        assert abs(errors[is_level].mean()) <= 1e-8 * sizes[is_level].max()
+        errors[is_level] -= errors[is_level].mean()
+    assert (np.abs(errors) <= 1e-10 * sizes).all()
     for name, metrics in wanted.metrics:
         assert dict(getattr(model.metrics, name) or {}) == pytest.approx(dict(metrics or {}))
     assert model.diagnostics.durbin_watson == pytest.approx(wanted.diagnostics.durbin_watson)
