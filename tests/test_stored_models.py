@@ -5,9 +5,14 @@ import shutil
 
 import pytest
 
+from leastwise.model.migrations import FORMAT_VERSION
 from leastwise.model.model import ModelDescription
 from tests.service import expect
-from tests.stored_models import FOLDER
+from tests.stored_models import FOLDER, KINDS
+
+
+def test_the_current_format_has_a_fixture_of_each_kind():
+    assert {file.stem for file in FOLDER.glob(f"v{FORMAT_VERSION}/*.json")} == set(KINDS)
 
 
 def assert_holds(now, stored):
