@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pydantic import ValidationError
 
+from leastwise.data.context import RunContext
 from leastwise.errors import Invalid
 from leastwise.model.model import Model, to_json
 from leastwise.solvers import laplace
@@ -97,6 +98,14 @@ def test_effects_that_multiply_get_a_log_scale_and_predict_means():
     assert predict(model, X).mean() == pytest.approx(means.mean(), rel=0.03)
     assert error(model, X, means) < means.std() / 8
     assert predict(model, np.full((1, 4), -50)) >= 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_very_long_tail_is_fitted_no_worse_than_by_its_mean(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(200, 2)), rng.lognormal(0, 3, 200)
+    model = fit(X, np.minimum(y, 5 * np.sort(y)[-3]), algorithm="gam", cv=0)
+    assert model.metrics.train.r2 > -0.05
 
 
 def test_a_target_that_was_never_negative_is_never_predicted_so():
@@ -211,7 +220,9 @@ def test_a_remainder_is_not_blown_up_by_the_log_scale(monkeypatch):
 def test_a_long_table_has_one_fold_and_the_final_fit_has_every_row(sampled, monkeypatch):
     monkeypatch.setattr(additive, "_SAMPLE_ROWS", sampled)
     data, y, truth = curved(n=6000)
-    model = fit(data, y, algorithm="gam")
+    shares = []
+    model = fit(data, y, algorithm="gam", context=RunContext(progress=shares.append))
+    assert np.diff(shares).min() > -1e-12
     assert model.metrics.cv.rmse == pytest.approx(0.256, abs=0.015)
     assert error(model, data, truth) < 0.06
     assert abs(np.mean(predict(model, data) - y)) < 1e-5  # as only the fitted rows' can be

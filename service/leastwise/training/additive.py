@@ -1,5 +1,6 @@
 """Fits an additive model to a `Training`, wherever its rows are, and makes a function of it."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -167,7 +168,14 @@ class AdditiveTrainer:
         return self._training.rows.sample(self._most_rows)
 
     def _pass(self, rows: Subset, progress: Progress) -> Pass:
-        return lambda work: rows.total(partial(_on_rows, self._reader, work), BLOCK_ROWS, progress)
+        """Each use has an equal share of the progress. A wide category takes two more."""
+        done, expected = itertools.count(), 1 + 2 * len(self._fit.wide)
+
+        def total(work: Callable[[Sample], Any]) -> Any:
+            own = stretch(progress, (at := next(done)) / expected, (at + 1) / expected)
+            return rows.total(partial(_on_rows, self._reader, work), BLOCK_ROWS, own)
+
+        return total
 
 
 def _as_sample(readings: Readings, fence: Fence, rows: Rows) -> Sample:

@@ -24,7 +24,7 @@ from leastwise.solvers.additive.posterior import Posterior
 from leastwise.solvers.additive.prior import Prior
 from leastwise.solvers.additive.problem import Problem
 from leastwise.solvers.additive.sample import Kind, Sample
-from leastwise.solvers.additive.scales import Scale, Tangent
+from leastwise.solvers.additive.scales import Scale, Tangent, relative_error
 from leastwise.solvers.additive.wide import WideEffect
 
 BLOCK_ROWS = 8192  # for a pass over the rows
@@ -60,12 +60,23 @@ class Fit:
         self.mean_weight = float(sample.weights.mean())
         self.sample, self.settings = sample, settings
         self._blocks = sample.blocks(BLOCK_ROWS)
+        scales = Scale.candidates(sample.target, sample.weights)
+        self._plain_error = np.inf  # of curves on the target's own scale, leaving one row out
+        self._learn(scales if settings.choose_scale else scales[:1], progress)
+        if self.scale.name != "identity":  # on a very long tail, Gauss-Newton may not settle
+            rows = sample.thinned(_ROWS_FOR_SCALE)
+            means = self.scale.undo(self.problem.sums(rows))
+            if not relative_error(means, rows.target, rows.weights) < 1.02 * self._plain_error:
+                self._learn(scales[:1], no_progress)
+
+    def _learn(self, scales: list[Scale], progress: Progress) -> None:
+        sample, settings = self.sample, self.settings
         self._search = PairSearch(settings.kinds, settings.forced_pairs, settings.most_pairs)
         self.prior, self.noise = Prior(), 0.3
         self.tangent: Tangent | None = None
         self.wide = [WideEffect.empty(c, n) for c, n in enumerate(settings.n_levels) if n > _WIDE]
         self._start_curves()
-        self._fit_curves()
+        self._fit_curves(scales)
         for round_ in range(1, _ROUNDS + 1):
             progress(round_**2 / (_ROUNDS + 1) ** 2)
             found = self._look_at_residuals(
@@ -162,11 +173,9 @@ class Fit:
             [np.maximum(b.mass @ b.squares, 1 / len(self.sample)) for b in bases],
         )
 
-    def _fit_curves(self) -> None:
+    def _fit_curves(self, scales: list[Scale]) -> None:
         """Fit every scale at once, and keep the one with the least leave-one-out error."""
         sample = self.sample
-        scales = Scale.candidates(sample.target, sample.weights)
-        scales = scales if self.settings.choose_scale else scales[:1]
         self.design = self.prior.choose(len(sample), self.noise, int(0.6 * self._most_terms))
 
         def on_every_scale(rows: Sample) -> Products:
@@ -193,6 +202,7 @@ class Fit:
             response = scale.apply(rows.target)
             left_out = response - (response - sums) / kept
             errors.append(scale.error_undone(left_out, rows.target, rows.weights))
+        self._plain_error = errors[0]
         # The log gains the most from the steps that follow, if the target spans enough to bend it.
         errors[-1] *= 1 - 0.015 * min(scales[-1].spread / 0.25, 1)
         errors[0] *= 0.997  # the target's own units are the easiest to read

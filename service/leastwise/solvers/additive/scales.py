@@ -67,7 +67,12 @@ class Scale:
         means = self.undo(sums[:, None] + typical - typical.mean()).mean(axis=1)
         if self.name != "identity":
             means *= (weights @ target) / (weights @ means)
-        return float(weights @ ((means - target) / np.abs(target).max()) ** 2)
+        return relative_error(means, target, weights)
+
+
+def relative_error(means: Floats, target: Floats, weights: Floats) -> float:
+    """The mean squared error, in units that can't overflow."""
+    return float(np.average(((means - target) / np.abs(target).max()) ** 2, weights=weights))
 
 
 @dataclass(frozen=True)
