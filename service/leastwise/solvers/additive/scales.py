@@ -55,7 +55,8 @@ class Scale:
         values = self.centre + self.spread * sums
         if self.name == "identity":
             return np.full(len(sums), self.spread)
-        return self.spread * (2 * np.maximum(values, 0) if self.name == "root" else np.exp(values))
+        slopes: Floats = 2 * np.maximum(values, 0) if self.name == "root" else np.exp(values)
+        return self.spread * slopes
 
     def error_undone(self, sums: Floats, target: Floats, weights: Floats) -> float:
         """The squared error of `sums`, fitted to `apply(target)`, once they are made means again.
