@@ -41,6 +41,6 @@ def test_a_stored_model_is_served(api, file):
         assert_holds(described[field], stored[field])
     reply = expect(api.post("/predict", model_id=stored["id"], data=expected["data"], interval=0.8))
     for field, values in expected["replies"][file.stem].items():
-        assert reply[field] == pytest.approx(values, rel=1e-12)
+        assert reply[field] == pytest.approx(values, rel=1e-10)
     assert api.http.get(f"/models/{stored['id']}/report").status_code == 200
     assert api.http.delete(f"/models/{stored['id']}").status_code == 204

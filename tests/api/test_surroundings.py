@@ -15,7 +15,7 @@ import pytest
 from leastwise.api.metrics_folder import shared_metrics
 from leastwise.cores import core_count
 from leastwise.settings import MB, Settings, machine_memory
-from tests.api.samples import has_ended, line, metric
+from tests.api.samples import line, metric
 from tests.service import Service, environment, until
 
 UNIT = "system.slice/leastwise.service"
@@ -96,7 +96,7 @@ def test_compiled_kernels_are_loaded_from_a_read_only_cache(tmp_path):
 def kill_workers(api):
     for worker in [p for p in api.descendants() if p.nice() > psutil.Process().nice()]:
         worker.kill()
-        until(lambda worker=worker: has_ended(worker))
+        until(lambda worker=worker: not worker.is_running())  # once its parent has noticed
     api.http.get("/health/live")
 
 

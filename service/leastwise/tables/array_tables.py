@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from leastwise.arrays import Codes, Floats
+from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.cells.dates import read_date
 from leastwise.tables.cells.numerals import beyond_doubt
@@ -152,11 +153,13 @@ class MatrixTable(InferringTable):
         step = 2048 // width + 1
         whole = self.n_rows // step * step
         long_rows = self._X[:whole].reshape(-1, step * width)
-        ends = []
-        for end_of in (np.fmin.reduce, np.fmax.reduce):
-            folded = end_of(long_rows, initial=np.nan).reshape(step, width)
-            ends.append(end_of(np.vstack([folded, self._X[whole:]])).tolist())
-        return list(zip(*ends, strict=True))
+
+        def end(pick: np.ufunc) -> list[float]:
+            folded = pick.reduce(long_rows, initial=np.nan).reshape(step, width)
+            return list(pick.reduce(np.vstack([folded, self._X[whole:]])).tolist())
+
+        picks: list[np.ufunc] = [np.fmin, np.fmax]
+        return list(zip(*in_parallel(end, picks), strict=True))
 
     def _numbers(self, columns: Sequence[Column]) -> Floats:
         names = [column.name for column in columns]
