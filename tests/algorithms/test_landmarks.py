@@ -42,7 +42,7 @@ def test_a_long_table_gets_landmarks_by_default(monkeypatch):
     monkeypatch.setattr(svr, "_EXACT_ROWS", 1500)
     X, y = ripples(2000)
     model = fit(X, y, algorithm="svr", gamma="auto", cv=2)
-    assert (model.params["landmarks"], model.n_rows) == (1000, 2000)
+    assert (model.params["landmarks"], model.n_rows) == (1250, 2000)
     assert model.predictor.function.holds_training_rows
     assert len(prediction(model, X, interval=0.9).lower) == 2000
     assert fit(X[:1500], y[:1500], algorithm="svr", cv=0).params["landmarks"] == 0

@@ -37,7 +37,7 @@ from leastwise.training.scores import Score
 from leastwise.training.solution import Solution
 from leastwise.training.training import Arrays, Training
 
-_EXACT_ROWS, _USUAL_LANDMARKS = 50_000, 1000
+_EXACT_ROWS, _USUAL_LANDMARKS = 50_000, 1250
 _PASS_BLOCK_ROWS = 8192
 _SEARCH_ROWS = 3000  # that the settings are tuned on
 # The settings move by factors of 4, this many times at most, down and up from their defaults.
@@ -68,7 +68,7 @@ class SupportVectors(Algorithm):
     landmarks: int | None = option(
         None,
         "the most rows that a kernel's function is built on; 0 for the exact solver. Default: 0 up "
-        "to 50,000 rows, and 1,000 beyond.",
+        "to 50,000 rows, and 1,250 beyond.",
         ge=0,
         le=5000,
     )
