@@ -12,22 +12,16 @@ from leastwise.api.batches import Batch
 from leastwise.api.bodies.options import read_options
 from leastwise.api.bodies.upload import Decoder, Upload, sha256_of
 from leastwise.api.file_replies import spooled_if_large
+from leastwise.api.inspection import inspection_of
 from leastwise.api.predictions import Answer, Call, RowTally, file_headers
 from leastwise.api.refusals import Forbidden
-from leastwise.api.replies import (
-    InspectedColumn,
-    NewModel,
-    created_reply,
-    json_reply,
-    present_fields,
-)
+from leastwise.api.replies import NewModel, created_reply, json_reply, present_fields
 from leastwise.errors import Invalid, LeastwiseError, quote
 from leastwise.export import ExportFormat, export
 from leastwise.export.sql import Dialect
 from leastwise.fitting.fit import fit
 from leastwise.fitting.refit import feature_changes, options_like
 from leastwise.model.coefficients import describes_its_predictor
-from leastwise.model.drift import measure_drift
 from leastwise.model.evaluate import evaluate
 from leastwise.model.model import Model, new_identity, to_json
 from leastwise.model.options import EvaluateOptions, InspectOptions, PredictOptions
@@ -36,11 +30,8 @@ from leastwise.model.predict import predict
 from leastwise.store.disk import writing
 from leastwise.tables.array_tables import table_from_arrays
 from leastwise.tables.limits import Limits, as_bytes
-from leastwise.tables.table import Table
 from leastwise.tables.write import WriteFormat, write_parts
 from leastwise.workers.child import Context
-
-_EXAMPLES = 3
 
 
 def _decoder(context: Context) -> Decoder:
@@ -115,13 +106,7 @@ def inspect_upload(context: Context, upload: Upload, with_drift: bool) -> bytes:
     if reference is not None and not with_drift:
         raise Forbidden("Drift would reveal how the training rows spread, so it needs the API key.")
     model = None if reference is None else context.store.load(reference)
-    table = submission.required_table()
-    columns = [_inspect_column(table, name) for name in table.names]
-    drifts = measure_drift(model, table) if model else {}
-    for column in columns:
-        column.drift = drifts.get(column.name)
-    fields = {"n_rows": table.n_rows, "columns": columns, "sheets": table.sheets}
-    return to_json(fields | {"warnings": table.notices})
+    return inspection_of(submission.required_table(), model)
 
 
 def import_upload(context: Context, upload: Upload) -> Response:
@@ -156,24 +141,6 @@ def report_model(context: Context, reference: str, with_points: bool) -> Respons
     model = context.store.load(reference)
     page = render_report(model if with_points else model.for_readers(), with_points)
     return Response(page, 200, {"content-security-policy": REPORT_POLICY}, "text/html")
-
-
-def _inspect_column(table: Table, name: str) -> InspectedColumn:
-    kind = unusable = error = None
-    try:
-        unusable = table.unusable(name)
-        kind = table.infer(name).type
-    except Invalid as fault:
-        error = str(fault)
-    cells = (cell[:60] for cell in table.first_cells(name))
-    return InspectedColumn(
-        name=name,
-        type=kind,
-        unusable=unusable.reason if unusable else None,
-        error=error,
-        examples=list(dict.fromkeys(filter(None, cells)))[:_EXAMPLES],
-        drift=None,
-    )
 
 
 def _prove_it_predicts(model: Model) -> None:
