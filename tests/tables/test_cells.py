@@ -1,9 +1,13 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from leastwise.errors import Invalid
 from leastwise.tables.array_tables import table_from_arrays
+from leastwise.tables.cells.distinct import Distinct
 from leastwise.tables.table import GAP, UNSEEN, Column, NoRows
 from tests.tables.support import column_of, from_json, read, values
 
@@ -326,3 +330,47 @@ def test_bad_cells_can_be_listed_instead_of_raised():
 def test_no_rows_is_an_error_of_its_own(body):
     with pytest.raises(NoRows):
         read(body) if isinstance(body, str) else from_json(body)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["York", "york.", "Bath 2", "", "NA"],
+        ["$1,200.50", "(30)", "", "$ -"],
+        ["12 kg", "7 kg", "NA"],
+        ["31/01/2024 1:05 pm", "01/02/2024", "02/02/2024,  23:59:59.5 +01:00", "?"],
+        ["2024年1月31日 08:30", "2024-02-01T10:00Z", "Q1 2024"],
+        ["30:00:01", "1:02:03.5"],
+    ],
+)
+def test_a_long_column_reads_as_a_short_one(cells):
+    short, long = column_of(*cells), column_of(*cells * 2500)
+    assert long.infer("x") == short.infer("x")
+    assert values(long, "x") == values(short, "x") * 2500
+
+
+def test_a_long_column_is_judged_by_its_rows_and_not_its_distinct_cells():
+    table = column_of(*["5 €"] * 5000, "$1", "$2", "$3")
+    with pytest.raises(Invalid, match=r"row 5000\), '\$1' .* in '€' .* nor can 2 other"):
+        table.infer("x")
+    table = column_of(*["31/01/2024"] * 5000, "01/30/2024", "01/31/2024")
+    with pytest.raises(Invalid, match=r"row 5000\), '01/30/2024'"):
+        table.infer("x")
+
+
+@pytest.mark.parametrize("n_levels", [1, 255, 256, 3000])
+@pytest.mark.parametrize("spell", [str, int, lambda n: n - 9, lambda n: n * 10**12])
+def test_distinct_cells_give_back_the_column(n_levels, spell):
+    drawn = (np.random.default_rng(0).zipf(2, 20_000) % n_levels).tolist() + list(range(n_levels))
+    cells = [None, *map(spell, drawn), None]
+    distinct = Distinct(pl.Series(cells))
+    assert distinct.values.gather(distinct.places).to_list() == cells
+    assert dict(zip(distinct.values, distinct.counts, strict=True)) == Counter(cells)
+    assert len(distinct) == len(distinct.values) - 1 == n_levels
+
+
+def test_a_long_column_of_ids_is_left_out_and_one_of_amounts_is_not():
+    numbers = range(30_000, 0, -1)
+    table = table_from_arrays({kind: [f"{kind}{n}" for n in numbers] for kind in "A$"})
+    assert table.unusable("A").code == "identifier"
+    assert values(table, "$") == list(numbers)

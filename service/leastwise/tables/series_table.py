@@ -15,6 +15,7 @@ from leastwise.cores import in_parallel
 from leastwise.errors import Invalid, Notice, quote, quote_all
 from leastwise.tables.cells import numerals
 from leastwise.tables.cells.dates import HOURS_FIRST, SECONDS_LAST, clock, days_of, seconds_of
+from leastwise.tables.cells.distinct import Distinct
 from leastwise.tables.cells.gap_codes import is_code
 from leastwise.tables.cells.labels import Labelled
 from leastwise.tables.cells.text_column import Spelling, TextColumn, cite
@@ -128,11 +129,20 @@ class SeriesTable(Table):
     def _labelled(self, column: Column) -> Labelled:
         name = self.find(column.name)
         if name not in self._labelled_columns:
+            self._labelled_columns[name] = Labelled(self._distinct(name))
+        return self._labelled_columns[name]
+
+    @cached_property
+    def _distinct_columns(self) -> dict[str, Distinct]:
+        return {}
+
+    def _distinct(self, name: str) -> Distinct:
+        if name not in self._distinct_columns:
             # Writing out every cell of a long column of ids would take longer than its fit.
             cells = self.sent(name)
             is_whole = cells.dtype.is_integer()
-            self._labelled_columns[name] = Labelled(cells if is_whole else self._as_text(name))
-        return self._labelled_columns[name]
+            self._distinct_columns[name] = Distinct(cells if is_whole else self._as_text(name))
+        return self._distinct_columns[name]
 
     def _find_all(self, columns: Sequence[Column]) -> list[str]:
         """Each column's name here. One column never stands in for both `x` and `X`."""
@@ -174,7 +184,7 @@ class SeriesTable(Table):
         if key not in self._texts:
             # A weak link, since a cycle would keep a large table alive after its request.
             table = weakref.proxy(self)
-            self._texts[key] = TextColumn(name, self.sent(name), self.spelling, table, key[1])
+            self._texts[key] = TextColumn(name, self._distinct(name), self.spelling, table, key[1])
         return self._texts[key]
 
     def _as_text(self, name: str) -> pl.Series:

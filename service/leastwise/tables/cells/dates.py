@@ -8,8 +8,8 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import Floats, Mask
-from leastwise.tables.cells.labels import positions
+from leastwise.arrays import Floats, Indices, Mask
+from leastwise.tables.cells.distinct import Distinct
 from leastwise.tables.options import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
@@ -17,6 +17,7 @@ SECONDS_A_DAY = 86_400
 # The units of elapsed times. They differ in what `12:30` means: hours, or minutes.
 HOURS_FIRST, SECONDS_LAST = "h:mm", "h:mm:ss"
 
+_FEW_CELLS = 300  # up to here, reading them one by one is as fast as any other way
 _EPOCH = date(1970, 1, 1).toordinal()
 _NO_DATE = (np.nan,) * len(ORDERS)
 _MONTH_NAMES = (
@@ -31,9 +32,13 @@ _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<first>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.年, ]|(?=[a-z]{3}\d)) ?"
     r"(?:(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.月, ]{1,2}|(?<=[a-z])))?"
-    r"(?P<last>\d{4}|\d\d?)[日月]?"
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+][01]\d):?(?P<zone_minute>[0-5]\d)?)?)?",
+    r"(?P<last>\d{4}|\d\d?)[日月]?",
+    re.ASCII,
+)
+_TIME_STARTS = re.compile(r"(?:[tT]|,?\s{1,20})[0-9]{1,2}:")
+_TIME = re.compile(
+    r"(?:t|,? ?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"\s?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+][01]\d):?(?P<zone_minute>[0-5]\d)?)?",
     re.ASCII,
 )
 _PERIODS = (
@@ -59,10 +64,10 @@ class Dates:
         mask: Mask = np.isfinite(np.fmax.reduce(list(self.by_order.values())))
         return mask
 
-    def best_orders(self) -> list[DateOrder]:
-        """The orders that read the most cells."""
-        counts = {order: np.isfinite(days).sum() for order, days in self.by_order.items()}
-        return [order for order, count in counts.items() if count == max(counts.values())]
+    def best_orders(self, counts: Indices) -> list[DateOrder]:
+        """The orders that read the most rows, where each cell stands for `counts` of them."""
+        n_read = {order: counts.sum(where=np.isfinite(self.by_order[order])) for order in ORDERS}
+        return [order for order in ORDERS if n_read[order] == max(n_read.values())]
 
     def span(self, order: DateOrder) -> float:
         days = self.by_order[order]
@@ -76,16 +81,21 @@ class Dates:
 
 def read_dates(text: pl.Series) -> Dates:
     """Read text that has been through `without_gaps`."""
-    if len(text) > 1000 and text.str.contains(r"^[0-9]{4}-").all():
+    if len(text) > _FEW_CELLS and text.str.contains(r"^[0-9]{4}-").all():
         for spelling in _ISO_FORMATS:  # a long column of timestamps is too slow cell by cell
             if text.drop_nulls().head(1).str.to_datetime(spelling, strict=False).null_count() == 0:
                 moments = text.str.to_datetime(spelling, strict=False, time_unit="us")
                 if moments.null_count() == text.null_count():
                     return Dates(dict.fromkeys(ORDERS, days_of(moments)))
-    distinct = text.drop_nulls().unique()
-    readings = np.array([*map(read_date, distinct), _NO_DATE])
-
-    return Dates(dict(zip(ORDERS, readings[positions(text, distinct)].T, strict=True)))
+    if len(text) <= _FEW_CELLS:
+        readings = np.array([read_date(cell or "") for cell in text.to_list()]).reshape(-1, 3)
+    else:  # however many moments there are, their days and their times of day are few
+        days = Distinct(text.str.replace(f"(?s){_TIME_STARTS.pattern}.*", ""))
+        times = Distinct(text.str.slice(days.cells.str.len_chars()))
+        readings = np.array([_read_day(cell or "") for cell in days.values.to_list()])[days.places]
+        shares = np.array([_time_of_day(cell or "") for cell in times.values.to_list()])
+        readings += shares[times.places, None]
+    return Dates(dict(zip(ORDERS, readings.T.copy(), strict=True)))
 
 
 def days_of(moments: pl.Series) -> Floats:
@@ -131,28 +141,34 @@ def looks_like_date(cell: str) -> bool:
 
 def read_date(cell: str) -> tuple[float, ...]:
     """The cell's days in each of `ORDERS`. One that shows its own order is the same in all."""
+    if (time := _TIME_STARTS.search(cell)) is None:
+        return _read_day(cell)
+    share = _time_of_day(cell[time.start() :])
+    return tuple(days + share for days in _read_day(cell[: time.start()]))
+
+
+def _read_day(cell: str) -> tuple[float, ...]:
     cell = " ".join(cell.lower().split())
     if (match := _DATE.fullmatch(cell)) is None:
         return (_start_of_period(cell),) * len(ORDERS)
     first, mark, middle, last = match.group("first", "mark", "middle", "last")
-    time = _time_of_day(match) if match["hour"] else 0.0
     if middle is None:  # a month: "2024-03" or "Mar-24", but not "2024.10" or "March 24"
         if first in _MONTHS and (len(last) == 4 or mark == "-"):
-            return (_days(last, first, "1") + time,) * len(ORDERS)
+            return (_days(last, first, "1"),) * len(ORDERS)
         is_month = len(first) == 4 and (mark == "年" or (mark in "-/" and len(last) == 2))
-        return (_days(first, last, "1") + time,) * len(ORDERS) if is_month else _NO_DATE
+        return (_days(first, last, "1"),) * len(ORDERS) if is_month else _NO_DATE
     if first in _MONTHS:
-        return (_days(last, first, middle) + time,) * len(ORDERS)
+        return (_days(last, first, middle),) * len(ORDERS)
     if len(first) == 4:
-        return (_days(first, middle, last) + time,) * len(ORDERS)
+        return (_days(first, middle, last),) * len(ORDERS)
     if middle in _MONTHS:
-        return (_days(last, middle, first) + time,) * len(ORDERS)
+        return (_days(last, middle, first),) * len(ORDERS)
     if mark in ", " or (mark == "." and len(first + middle + last) < 6):  # 1.2.10 is a version
         return _NO_DATE
     return (
-        _days(last, middle, first) + time,
-        _days(last, first, middle) + time,
-        _days(first, middle, last) + time if len(last) < 4 else np.nan,
+        _days(last, middle, first),
+        _days(last, first, middle),
+        _days(first, middle, last) if len(last) < 4 else np.nan,
     )
 
 
@@ -179,8 +195,10 @@ def _days(year: str, month: str, day: str) -> float:
     return moment.toordinal() - _EPOCH
 
 
-def _time_of_day(match: re.Match[str]) -> float:
-    """The share of a day from midnight UTC."""
+def _time_of_day(text: str) -> float:
+    """The share of a day from midnight UTC, by what follows the date."""
+    if (match := _TIME.fullmatch(" ".join(text.lower().split()))) is None:
+        return np.nan if text else 0.0
     hour = int(match["hour"])
     if hour > (12 if match["half"] else 24):
         return np.nan

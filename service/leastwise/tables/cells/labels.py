@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.arrays import Codes
+from leastwise.tables.cells.distinct import Distinct
 from leastwise.tables.names import folded, tidy
 from leastwise.tables.table import GAP, UNSEEN, Column
 
@@ -46,10 +47,10 @@ def one_spelling_each(counts: Mapping[str, int]) -> list[str]:
 class Labelled:
     """A column of text or whole numbers, with each distinct cell labelled once."""
 
-    def __init__(self, cells: pl.Series) -> None:
-        self._cells, self._distinct = cells, cells.drop_nulls().unique()
-        spell = label if cells.dtype == pl.String else str
-        self._labels = list(map(spell, self._distinct.to_list()))
+    def __init__(self, distinct: Distinct) -> None:
+        self._distinct = distinct
+        spell = label if distinct.values.dtype == pl.String else str
+        self._labels = [*map(spell, distinct.values.to_list()[:-1]), ""]
 
     def levels(self, column: Column) -> tuple[list[str], list[str]]:
         """The levels, and the other spellings that were taken for one of them."""
@@ -57,32 +58,20 @@ class Labelled:
         labels = set(each) - {""}
         if not column.loose or len(set(map(loose_key, labels))) == len(labels):
             return list(labels), []
-        counts, sizes = Counter[str](), np.bincount(self._positions() + 1)[1:]
-        for level, count in zip(each, sizes.tolist(), strict=True):
+        counts = Counter[str]()
+        for level, count in zip(each, self._distinct.counts.tolist(), strict=True):
             counts[level] += count
         levels = one_spelling_each({level: counts[level] for level in labels})
         return levels, sorted(labels.difference(levels))
 
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
         found = look_up(self._without_gaps(column), levels, column.loose)
-        return np.array([*found, GAP], dtype=np.int32).take(self._positions())
+        return np.array(found, dtype=np.int32).take(self._distinct.places)
 
     def _without_gaps(self, column: Column) -> list[str]:
         if not column.gaps:
             return self._labels
         return ["" if level.lower() in column.gaps else level for level in self._labels]
-
-    def _positions(self) -> Codes:
-        cells, distinct = self._cells, self._distinct
-        if cells.dtype == pl.String:
-            return positions(cells, distinct)
-        places = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-        return cells.replace_strict(distinct, places, default=-1, return_dtype=pl.Int32).to_numpy()
-
-
-def positions(text: pl.Series, distinct: pl.Series) -> Codes:
-    """Where each cell is in `distinct`, or -1 for a null."""
-    return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def look_up(labels: Sequence[str], levels: Mapping[str, int], loose: bool = False) -> list[int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import Floats, Mask
+from leastwise.arrays import Floats, Indices, Mask
 from leastwise.tables.options import DecimalMark
 
 # Gaps in a column of numbers or dates. In a category they are levels. The second line has the
@@ -91,11 +91,17 @@ def without_gaps(text: pl.Series, more: Collection[str] = ()) -> pl.Series:
     return text.set(gaps.fill_null(False), None) if gaps.any() else text
 
 
-def read_numerals(text: pl.Series, unit: str | None = None) -> Numerals:
-    """Read text that has been through `without_gaps`. `unit` is the one seen in training."""
+def read_numerals(
+    text: pl.Series, counts: Indices | None = None, unit: str | None = None
+) -> Numerals:
+    """Read text that has been through `without_gaps`.
+
+    Each cell stands for `counts` rows, or else for one. `unit` is the one seen in training.
+    """
     scale: Floats | float = 1.0
     if text.str.contains(r"[^-+0-9.,eE]|[0-9]-").any():
-        text, scale, unit = _undress(text, unit)
+        counts = np.ones(len(text), np.int64) if counts is None else counts
+        text, scale, unit = _undress(text, pl.Series(counts), unit)
     with_point = _cast(text, ".", ",")
     with_comma = _cast(text, ",", ".")
     return Numerals(with_point / scale, with_comma / scale, unit)
@@ -112,7 +118,9 @@ def _cast(text: pl.Series, mark: str, grouping: str) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str | None]:
+def _undress(
+    text: pl.Series, counts: pl.Series, unit: str | None
+) -> tuple[pl.Series, Floats, str | None]:
     """Each cell's digits, what to divide them by for its sign and percent, and the column's unit.
 
     A cell in another unit than the rest is left unread: euros are not dollars.
@@ -133,27 +141,31 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, Floats, str 
     is_percent = units.eq_missing("%")
     misfit = pl.repeat(False, len(text), eager=True)
     if unit is None:
-        signs = (
-            units if _share_a_word(digits, units, text.count()) else units.filter(~is_word)
-        ).drop_nulls()
-        unit = signs.mode().sort()[0] if len(signs) else None
+        unit = _commonest(units, counts)
+        if unit and not _is_shared(digits, units.eq_missing(unit), counts * text.is_not_null()):
+            unit = _commonest(units.set(is_word, None), counts)
     if is_percent.any():  # beside 12%, a bare 15 could be either 15% or 1,500%
         bare = units.is_null() & digits.str.contains("[1-9]").fill_null(False)
-        misfit = bare if bare.sum() <= is_percent.sum() else is_percent
+        misfit = bare if (counts * bare).sum() <= (counts * is_percent).sum() else is_percent
     misfit = misfit | (units.is_not_null() & units.ne_missing(unit))
     scale = np.where(negative.to_numpy(), -1.0, 1.0) * np.where(is_percent.to_numpy(), 100, 1)
     return digits.set(misfit, None), scale, unit
 
 
-def _share_a_word(digits: pl.Series, units: pl.Series, n_filled: int) -> bool:
-    """A word is a unit if all cells have it, or most cells and many numbers. "2Story" is not."""
+def _commonest(units: pl.Series, counts: pl.Series) -> str | None:
     if not units.count():
-        return False
-    with_word = digits.filter(units.eq_missing(units.drop_nulls().mode().sort()[0]))
-    n_others, share = n_filled - len(with_word), len(with_word) / n_filled
+        return None
+    totals = pl.DataFrame({"unit": units, "n": counts}).drop_nulls().group_by("unit").sum()
+    return str(totals.sort("n", "unit", descending=[True, False]).item(0, 0))
+
+
+def _is_shared(digits: pl.Series, has_word: pl.Series, counts: pl.Series) -> bool:
+    """A word is a unit if all cells have it, or most cells and many numbers. "2Story" is not."""
+    n_filled, n_with_word = int(counts.sum()), int(counts.filter(has_word).sum())
+    n_others, share = n_filled - n_with_word, n_with_word / n_filled
     # The more cells lack the word, the more distinct numbers must have it.
     needed = 5 if n_others <= 2 else 8 if share >= 0.8 else 20
-    return not n_others or (share > 0.5 and with_word.n_unique() >= needed)
+    return not n_others or (share > 0.5 and digits.filter(has_word).n_unique() >= needed)
 
 
 def beyond_doubt(number: str) -> str:

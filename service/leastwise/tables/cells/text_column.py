@@ -1,13 +1,13 @@
 """What a column of text holds, and which of its readings is the right one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from leastwise.arrays import Floats, Mask
+from leastwise.arrays import Floats, Indices, Mask
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.cells.dates import (
     HOURS_FIRST,
@@ -18,10 +18,13 @@ from leastwise.tables.cells.dates import (
     read_dates,
     read_elapsed,
 )
+from leastwise.tables.cells.distinct import Distinct
 from leastwise.tables.cells.labels import label
 from leastwise.tables.cells.numerals import Numerals, is_gap, read_numerals, without_gaps
 from leastwise.tables.options import DateOrder, DecimalMark, ReadOptions
 from leastwise.tables.table import Column, Table
+
+PerCell = TypeVar("PerCell", Floats, Mask)
 
 _YEAR_2050 = 29_220  # in days from 1970
 _DECIMAL_COMMA_CURRENCIES = ("€", "EUR", "R$", "kr", "kr.", "zł", "Kč")
@@ -53,15 +56,31 @@ class Spelling:
 
 @dataclass
 class TextColumn:
+    """Where cells repeat, its arrays have an entry for each distinct one, not for each row."""
+
     name: str
-    sent: pl.Series
+    sent: Distinct
     spelling: Spelling
     table: Table
     gaps: tuple[str, ...]
 
     @cached_property
+    def _cells(self) -> pl.Series:
+        return self.sent.values if self.sent.saves_work else self.sent.cells
+
+    @cached_property
+    def _counts(self) -> Indices:
+        return self.sent.counts if self.sent.saves_work else np.ones(len(self._cells), np.int64)
+
+    def _by_row(self, by_cell: PerCell) -> PerCell:
+        return by_cell.take(self.sent.places) if self.sent.saves_work else by_cell
+
+    def _n_rows(self, cells: Mask) -> int:
+        return int(self._counts.sum(where=cells))
+
+    @cached_property
     def _text(self) -> pl.Series:
-        return without_gaps(self.sent, self.gaps)
+        return without_gaps(self._cells, self.gaps)
 
     @cached_property
     def _filled(self) -> Mask:
@@ -69,7 +88,7 @@ class TextColumn:
 
     @cached_property
     def _numerals(self) -> Numerals:
-        return read_numerals(self._text)
+        return read_numerals(self._text, self._counts)
 
     @cached_property
     def _dates(self) -> Dates:
@@ -78,13 +97,21 @@ class TextColumn:
     @cached_property
     def is_empty(self) -> bool:
         """Whether every cell spells the same gap. `NA` beside `None` may be two levels."""
-        if not is_gap(self.sent[0] or "", self.gaps) or self._filled.any():
+        if not is_gap(self.sent.cells[0] or "", self.gaps) or self._filled.any():
             return False
-        return len(set(map(label, self.sent.drop_nulls().unique())) - {""}) < 2
+        return len(set(map(label, self._cells.drop_nulls().unique())) - {""}) < 2
 
     @cached_property
     def _has_digits(self) -> bool:
-        return self.sent.str.contains(r"\d").any()
+        return self._cells.str.contains(r"\d").any()
+
+    @property
+    def _is_plainly_names(self) -> bool:
+        """Whether a long column differs in each row, and its sample has no number or date."""
+        if self.sent.saves_work or len(self._cells) < 20_000:
+            return False
+        sample = replace(self, sent=Distinct(self.sent.sampled))
+        return sample.type == "category" and not sample._numerals.readable.any()
 
     @cached_property
     def _is_elapsed(self) -> bool:
@@ -95,14 +122,15 @@ class TextColumn:
         if not self._is_mostly(readable := np.isfinite(seconds)):
             return False
         n_distinct = len(np.unique(seconds := seconds[readable]))
-        return bool(n_distinct > min(0.7 * len(seconds), 300) or seconds.max() > SECONDS_A_DAY)
+        most_levels = min(0.7 * self._n_rows(readable), 300)
+        return bool(n_distinct > most_levels or seconds.max() > SECONDS_A_DAY)
 
     @cached_property
     def type(self) -> str:
         """Numbers or dates if the column is mostly that, even with a few cells that are not."""
-        if not self._has_digits:
+        if not self._has_digits or self._is_plainly_names:
             return "category"
-        sample = self._text.drop_nulls().gather_every(1 + int(self._filled.sum()) // 50).to_list()
+        sample = self._sample()
         are_dates = len(sample) > 0 and all(map(looks_like_date, sample[::10]))
         if not are_dates and self._is_mostly(self._numerals.readable):  # which is slow on dates
             return "number"
@@ -111,6 +139,12 @@ class TextColumn:
         if are_dates and self._is_mostly(self._numerals.readable):
             return "number"
         return "elapsed" if self._is_elapsed else "category"
+
+    def _sample(self) -> list[str]:
+        """The text of up to 50 rows that are no gaps."""
+        ends = np.cumsum(self._counts * self._filled)
+        rows = np.arange(0, ends[-1], 1 + ends[-1] // 50)
+        return self._text.gather(ends.searchsorted(rows, "right")).to_list()
 
     @cached_property
     def inferred(self) -> Column:
@@ -124,11 +158,14 @@ class TextColumn:
         else:
             found = {"decimal": self._decimal(self._numerals, None), "unit": self._numerals.unit}
         column = column.model_copy(update=found)
-        self.values(column, " Or name the column in `categorical` or `exclude`.")
+        self._read(column, " Or name the column in `categorical` or `exclude`.")
         return column
 
-    def values(self, column: Column, way_out: str = "") -> Floats:
-        """The cells as numbers or days, with `column` settling what they leave open."""
+    def values(self, column: Column) -> Floats:
+        """Each row as a number or days, with `column` settling what the cells leave open."""
+        return self._by_row(self._read(column))
+
+    def _read(self, column: Column, way_out: str = "") -> Floats:
         if column.type == "date":
             values = self._dates.by_order[self._date_order(column.date_order) or "dmy"]
             self._refuse_unsure_centuries(values)
@@ -138,10 +175,10 @@ class TextColumn:
             numerals = self._numerals
             has_word = any(map(str.isalpha, numerals.unit or ""))  # "2 million" is not 2
             if column.unit != numerals.unit and (column.unit or has_word):
-                numerals = read_numerals(self._text, column.unit or "")
+                numerals = read_numerals(self._text, self._counts, column.unit or "")
             values = numerals.values(self._decimal(numerals, column.decimal))
         if (unread := self._filled & np.isnan(values)).any():
-            rows = np.flatnonzero(unread)
+            rows = np.flatnonzero(unread := self._by_row(unread))
             kind = f"a {column.type}" + (f" in {quote(column.unit)}" if column.unit else "")
             is_alone = len(rows) == 1 or self.table.row_errors is not None
             others = "" if is_alone else f", nor can {counted(len(rows) - 1, 'other cell')}"
@@ -160,12 +197,12 @@ class TextColumn:
         if (late := days >= _YEAR_2050).any():
             late &= ~self._text.str.contains(r"[2-9]\d{3}").to_numpy().astype(bool)
             fault = "does not show its century. Write the years in full."
-            self.table.refuse(late, lambda row: f"{self._cite(row)} {fault}")
+            self.table.refuse(self._by_row(late), lambda row: f"{self._cite(row)} {fault}")
 
     def _is_mostly(self, readable: Mask) -> bool:
         """Whether the unreadable cells are slips, and not levels as in `1`, `2`, `3+`."""
         unread = self._filled & ~readable
-        good, bad = int(readable.sum()), int(unread.sum())
+        good, bad = self._n_rows(readable), self._n_rows(unread)
         if good == 0 or good >= 4 * bad or (bad == 1 and good > 1):
             return good > 0
         good_kinds, bad_kinds = (self._text.filter(rows).n_unique() for rows in (readable, unread))
@@ -186,7 +223,7 @@ class TextColumn:
         if not marks and self._is_usually_point(numerals.unit, has_commas):
             return "."
         raise Invalid(
-            f"{self._cite(np.argmax(ambiguous))} could have a decimal mark or a thousands "
+            f"{self._cite_first(ambiguous)} could have a decimal mark or a thousands "
             "separator. Set `decimal` to '.' or ',' to say which the decimal mark is."
         )
 
@@ -203,7 +240,7 @@ class TextColumn:
         """The order that the request names, or the column shows, or training had."""
         if self.spelling.date_order:
             return self.spelling.date_order
-        orders = self._dates.best_orders()
+        orders = self._dates.best_orders(self._counts)
         if trained in orders:
             return trained
         if len(orders) > 1 and "ymd" in orders and not self._may_start_with_years(orders):
@@ -215,7 +252,7 @@ class TextColumn:
         if orders == ["dmy", "mdy"] and self._text.str.contains(r"^\d+\.").all():
             return "dmy"  # nobody writes 12.31.2024
         raise Invalid(
-            f"{self._cite(np.argmax(ambiguous))} does not show which part is the day. "
+            f"{self._cite_first(ambiguous)} does not show which part is the day. "
             f"Set `date_order` to {' or '.join(orders)}."
         )
 
@@ -226,7 +263,10 @@ class TextColumn:
         return self._dates.span(orders[0]) > max(20 * 365, 4 * self._dates.span("ymd"))
 
     def _cite(self, row: int | np.integer) -> str:
-        return cite(self.name, self.table.locate(int(row)), self.sent[int(row)])
+        return cite(self.name, self.table.locate(int(row)), self.sent.cells[int(row)])
+
+    def _cite_first(self, cells: Mask) -> str:
+        return self._cite(np.argmax(self._by_row(cells)))
 
 
 def cite(name: str, place: str, cell: object) -> str:
