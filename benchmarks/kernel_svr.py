@@ -16,7 +16,7 @@ from leastwise.arrays import Floats
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.options import PredictOptions
 from leastwise.model.predict import predict
-from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.solvers.kernels import Expansion, Kernel
 from leastwise.tables.array_tables import MatrixTable
 
 _PEERS = {"libsvm": ("sklearn.svm.SVR", 10), "oneDAL": ("sklearnex.svm.SVR", 4)}
@@ -59,7 +59,7 @@ def _rows(data: str, problem: Problem, predicts: bool) -> Iterator[Row]:
 
     def negated_dual(fit: Fit) -> float:
         beta, vectors = np.asarray(fit.weights), X[fit.support]
-        curvature = beta @ kernel_sums(kernel, vectors, vectors, beta)
+        curvature = beta @ Expansion(kernel, vectors, beta)(vectors)
         return float(curvature / 2 + _EPSILON * np.abs(beta).sum() - y[fit.support] @ beta)
 
     def check(ours: Fit, theirs: Fit) -> Agreement:

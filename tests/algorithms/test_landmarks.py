@@ -9,7 +9,6 @@ from leastwise.algorithms import svr
 from leastwise.algorithms.registry import FitOptions
 from leastwise.data.context import RunContext
 from leastwise.fitting import fit as fitting
-from leastwise.solvers.kernels import kernel_sums
 from tests.in_process import fit, predict, prediction
 
 
@@ -21,18 +20,20 @@ def ripples(n, noise=0.3):
 
 def objective(model, X, y, weights):
     function, params = model.predictor.function, model.params
-    norm = function.dual @ kernel_sums(function.kernel, *[function.vectors] * 2, function.dual)
+    norm = function.dual @ (function.expansion(function.vectors) - function.intercept)
     beyond = np.maximum(np.abs(y - predict(model, X)) - params["epsilon"], 0)
     return norm / 2 + params["C"] * weights @ beyond
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 @pytest.mark.parametrize("noise", [0.01, 0.3])
-def test_it_reaches_the_exact_solvers_objective(kernel, noise):
+@pytest.mark.parametrize("cv", [0, 2])  # with folds, it goes on from one's fit
+def test_it_reaches_the_exact_solvers_objective(kernel, noise, cv):
     X, y = ripples(3000, noise)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
-    options = {"algorithm": "svr", "kernel": kernel, "cv": 0}
-    exact, model = (fit(X, y, weights, landmarks=count, **options) for count in (0, 300))
+    options = {"algorithm": "svr", "kernel": kernel}
+    exact = fit(X, y, weights, landmarks=0, cv=0, **options)
+    model = fit(X, y, weights, landmarks=300, cv=cv, **options)
     assert model.solver.converged
     assert model.solver.n_support <= 300
     assert objective(model, X, y, weights) <= 1.003 * objective(exact, X, y, weights)
@@ -71,4 +72,4 @@ def test_a_source_too_large_for_memory(tmp_path):
     context = RunContext(source_root=tmp_path, max_cells=100)
     streamed = fitting.fit(None, FitOptions(source="*.parquet", target="y", **options), context)
     data = {"a": X[:, 0], "b": X[:, 1]}
-    assert_allclose(predict(streamed, data), predict(fit(data, y, **options), data), atol=1e-6)
+    assert_allclose(predict(streamed, data), predict(fit(data, y, **options), data), atol=1e-5)

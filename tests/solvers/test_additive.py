@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.interpolate import RegularGridInterpolator
-from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from leastwise.solvers.additive.bases import learn_basis
@@ -13,7 +12,6 @@ from leastwise.solvers.additive.grids import Axis, Grid, Grids
 from leastwise.solvers.additive.posterior import Posterior
 from leastwise.solvers.additive.sample import Sample
 from leastwise.solvers.additive.trend import carried_on
-from leastwise.solvers.laplace import LaplaceFit
 
 
 def test_grids_interpolate_and_stay_level_beyond_their_knots():
@@ -88,12 +86,3 @@ def test_a_steady_trend_goes_on_and_one_that_has_ended_does_not():
     assert_allclose(forecast(days)[:2], [-20, 120], atol=0.6)
     assert forecast(days)[2] < 1200
     assert_allclose(forecast(np.minimum(days, 50))[1:], 50)
-
-
-def test_laplace_sums():
-    rng = np.random.default_rng(2)
-    points, landmarks, weights = rng.normal(size=(9, 3)), rng.normal(size=(70, 3)), rng.random(70)
-    capped = np.minimum(cdist(points[:, :1], landmarks[:, :1]), 0.4)
-    kernel = np.exp(-capped - cdist(points[:, 1:], landmarks[:, 1:], "cityblock"))
-    fit = LaplaceFit(landmarks, np.array([0.4, 1e6, 1e6]), weights, 2.0)
-    assert_allclose(fit(points), 2 + kernel @ weights, rtol=1e-13)

@@ -3,9 +3,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leastwise import cores
-from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.solvers.kernels import Expansion, Kernel, Laplace, kernel_matrix
+from leastwise.solvers.laplace_sums import LaplaceExpansion
 
 KERNELS = [Kernel("rbf", 0.3), Kernel("poly", 0.2), Kernel("poly", 0.5, degree=6, coef0=-0.5)]
+
+
+def kernel_sums(kernel, rows, vectors, coefficients):
+    return Expansion(kernel, vectors, coefficients)(rows)
 
 
 def in_extended_precision(kernel, rows, vectors):
@@ -60,3 +65,22 @@ def test_a_sum_depends_on_neither_its_batch_nor_the_cores(kernel, monkeypatch):
 @pytest.mark.parametrize(("n", "m"), [(3, 0), (0, 3)])
 def test_no_vectors_or_no_rows(n, m):
     assert_array_equal(kernel_sums(KERNELS[0], *sample(n, m, 2)), np.zeros(n))
+
+
+@pytest.mark.parametrize("n_capped", [0, 2, 7])
+@pytest.mark.parametrize("spread", [0.2, 30, 1000])  # too wide to factor, in part or in whole
+def test_laplace_sums_match_the_formula_in_any_batch(n_capped, spread):
+    rows, vectors, coefficients = sample(700, 300, 7)
+    vectors *= spread
+    rows = vectors[np.arange(700) % 300] + rows / 3
+    rows[0, -1] = 1e300
+    for points in (rows, vectors):
+        points[:, :n_capped] = np.sign(points[:, :n_capped]) * 0.3
+    kernel = Laplace(np.where(np.arange(7) < n_capped, 0.4, 1e6))
+    distances = np.abs(rows.astype(np.longdouble)[:, None] - vectors)
+    matrix = np.exp(-np.minimum(distances, kernel.caps).sum(axis=2)).astype(float)
+    assert_allclose(kernel_matrix(kernel, rows, vectors), matrix, rtol=1e-12, atol=1e-250)
+    expansion = LaplaceExpansion(kernel, vectors, coefficients, 2.0)
+    together = expansion(rows)
+    assert_allclose(together, 2 + matrix @ coefficients, rtol=0, atol=1e-12)
+    assert_array_equal([expansion(row[None])[0] for row in rows[:50]], together[:50])

@@ -22,7 +22,7 @@ from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.model import SolverReport
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.kernel_svr import CACHE_BYTES, KernelSolution, solve_kernel_svr
-from leastwise.solvers.kernels import Kernel
+from leastwise.solvers.kernels import Expansion, Kernel
 from leastwise.solvers.landmark_svr import SAMPLE_ROWS_A_LANDMARK, Tube, solve_landmark_svr
 from leastwise.solvers.least_squares import LeastSquares, solve_least_squares
 from leastwise.solvers.linear import LinearFits
@@ -143,7 +143,7 @@ class SupportVectors(Algorithm):
 
     def solve(self, training: Training, progress: Progress) -> Solution:
         if self.landmarks:
-            return self._on_landmarks(training, self.landmarks, progress)
+            return self._on_landmarks(training, None, progress)
         subset, count = training.rows, training.summary.count
         rows = subset.load() if self.max_rows is None else subset.sample(self.max_rows)
         (X, y, weights, strata), positions = training.arrays(rows), rows.position
@@ -162,7 +162,8 @@ class SupportVectors(Algorithm):
         def expansion(targets: Floats) -> tuple[Solution, Floats, float]:
             kernel = self._kernel(settings)
             found = solve_kernel_svr(X, targets, own_weights, kernel, **shared)
-            predictor = _predictor(training, kernel, X[found.support], found.dual, found.intercept)
+            function = Expansion(kernel, X[found.support], found.dual, found.intercept)
+            predictor = _predictor(training, function)
             report, fitted = _report(found, len(found.support)), (positions, found.fitted)
             return Solution(predictor, report, fitted=fitted), found.fitted, settings["epsilon"]
 
@@ -171,8 +172,13 @@ class SupportVectors(Algorithm):
         notices = [Notice(code="subsampled", message=message)] * (len(y) < count)
         return replace(solution, params={**settings}, notices=notices, n_rows=len(y))
 
-    def _on_landmarks(self, training: Training, most: int, progress: Progress) -> Solution:
-        sample = training.arrays(training.rows.sample(_sample_rows(most)))
+    def _on_landmarks(
+        self, training: Training, earlier: Predictor | None, progress: Progress
+    ) -> Solution:
+        """From the fit of a fold, as `earlier`, it takes about half as many passes."""
+        assert self.landmarks
+        rows = training.rows.sample(_sample_rows(self.landmarks))
+        sample = training.arrays(rows)
         settings = self._settings(training, sample) | {"tol": given_or(self.tol, 1e-3)}
 
         def over_all_rows(tube: Tube) -> Floats:
@@ -186,20 +192,19 @@ class SupportVectors(Algorithm):
             training.summary.weight,
             over_all_rows,
             self._kernel(settings),
-            n_landmarks=most,
+            n_landmarks=self.landmarks,
             C=settings["C"],
             epsilon=settings["epsilon"],
             tol=settings["tol"],
             max_iter=self.max_iter,
+            earlier=earlier.respond(rows.numbers, rows.codes) if earlier else None,
             progress=progress,
         )
-        tube = found.tube
-        dual, intercept = tube.coefficients[:-1], tube.coefficients[-1]
-        predictor = _predictor(training, tube.kernel, tube.landmarks, dual, intercept)
+        n_support = len(found.function.vectors)
         report = SolverReport(
-            converged=found.converged, iterations=found.passes, n_support=len(dual)
+            converged=found.converged, iterations=found.passes, n_support=n_support
         )
-        return Solution(predictor, report, {**settings})
+        return Solution(_predictor(training, found.function), report, {**settings})
 
     def _kernel(self, settings: dict[str, float]) -> Kernel:
         assert self.kernel != "linear"
@@ -207,7 +212,13 @@ class SupportVectors(Algorithm):
 
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
         if not (names := self._open_settings):
-            return super().search(training, folds, progress)
+            candidate = super().search(training, folds, progress)
+            if not (self.landmarks and folds) or training.rows.split.strategy == "time":
+                return candidate
+            earlier = candidate.fold_predictors[-1]
+            return replace(
+                candidate, finish=lambda _, own: self._on_landmarks(training, earlier, own)
+            )
         defaults = self._settings(training, training.arrays(training.rows.sample(_EXACT_ROWS)))
         n_rows = min(self.max_rows or _SEARCH_ROWS, _SEARCH_ROWS)
         small = [fold.thinned(n_rows) for fold in folds]
@@ -264,12 +275,14 @@ def _judge(blueprint: Blueprint, basis: Basis, tube: Tube, rows: Rows) -> Floats
     return tube.loss_and_slopes(X, rows.response, rows.weights)
 
 
-def _predictor(
-    training: Training, kernel: Kernel, vectors: Floats, dual: Floats, intercept: float
-) -> Predictor:
+def _predictor(training: Training, function: Expansion[Kernel]) -> Predictor:
     return training.predictor(
         KernelExpansion(
-            intercept=intercept, kernel=kernel, basis=training.basis, vectors=vectors, dual=dual
+            intercept=function.constant,
+            kernel=function.kernel,
+            basis=training.basis,
+            vectors=function.vectors,
+            dual=function.coefficients,
         )
     )
 

@@ -104,10 +104,11 @@ def recurring_parts(days: Floats) -> list[Part]:
 
 @compiled()
 def _add_chain(days: Floats, steps: Floats, weight: float, sums: Floats) -> None:
-    for row in range(len(days)):
-        value = days[row]
-        for step in range(len(steps)):
-            value, modulus = np.floor(value * steps[step, 0] + steps[step, 1]), steps[step, 2]
-            if modulus:
-                value -= modulus * np.floor(value / modulus)
-        sums[row] += weight * value
+    values = days.copy()
+    for step in range(len(steps)):  # a step at a time, so that the loop over the rows vectorises
+        factor, offset, modulus = steps[step, 0], steps[step, 1], steps[step, 2]
+        for row in range(len(values)):
+            value = np.floor(values[row] * factor + offset)
+            values[row] = value - modulus * np.floor(value / modulus) if modulus else value
+    for row in range(len(values)):
+        sums[row] += weight * values[row]

@@ -22,8 +22,8 @@ from leastwise.model.group_warnings import add_group_warnings
 from leastwise.model.inputs import Inputs, read_inputs
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.additive.grids import Axis, Grid, Grids
-from leastwise.solvers.kernels import Kernel, kernel_matrix, kernel_sums, tiled
-from leastwise.solvers.laplace import LaplaceFit
+from leastwise.solvers.kernels import Expansion, Kernel, Laplace
+from leastwise.solvers.laplace_sums import LaplaceExpansion
 from leastwise.stats.group_intervals import ExactGroupIntervals
 from leastwise.stats.links import IdentityLink
 from leastwise.stats.losses import SquaredLoss
@@ -78,9 +78,9 @@ def warm_up_prediction() -> None:
     Whitening(means=one[None], inverse=one[None], mean_variances=one).apply(
         one[None], np.zeros((1, 1), np.int32)
     )
-    kernel_sums(Kernel("rbf", 1.0), np.ones((1, 1)), np.ones((1, 1)), one)
+    Expansion(Kernel("rbf", 1.0), one[None], one)(one[None])
     Grids([Grid((Axis(0, one),), np.ones(2))]).total(one[None])
-    LaplaceFit(one[None], one, one, 0.0)(one[None])
+    LaplaceExpansion(Laplace(one), one[None], one)(one[None])
     part_of(one, "weekday")
     _predict_by_group(predictor, inputs)
 
@@ -112,7 +112,6 @@ def warm_up() -> None:
     from leastwise.solvers.summary import summarise
 
     warm_up_prediction()
-    kernel_matrix(Kernel("rbf", 1.0), np.ones((1, 1)), tiled(np.ones((1, 1))))
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
     strata = np.column_stack([index % 2, 2 + index % 3]).astype(np.int32)

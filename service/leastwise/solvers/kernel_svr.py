@@ -14,7 +14,7 @@ import numpy as np
 
 from leastwise.arrays import EPSILON, Floats, Indices, Mask, Progress
 from leastwise.errors import Invalid
-from leastwise.solvers.kernels import TILE, Kernel, kernel_sums, tiled
+from leastwise.solvers.kernels import TILE, Expansion, Kernel, tiled
 from leastwise.solvers.low_rank_svr import affordable_rank, solve_low_rank
 from leastwise.solvers.smo import SPARE_ROWS, WorkingSet, cache_rows, take_steps, tube_offsets
 from leastwise.solvers.svr_problem import SvrProblem, scaled_problem
@@ -192,7 +192,7 @@ class _DualAscent:
         rounding = self._rounding(beta)
         moved = np.flatnonzero(beta != self.beta)
         change = beta[moved] - self.beta[moved]
-        shift = kernel_sums(self.kernel, self.X, self.X[moved], change, self._beat)
+        shift = Expansion(self.kernel, self.X[moved], change)(self.X, self._beat)
         slopes = self.residuals[moved] - self.intercept() - shift[moved] / 2
         growth = np.abs(beta[moved]) - np.abs(self.beta[moved])
         if not change @ slopes > self.problem.epsilon * growth.sum():

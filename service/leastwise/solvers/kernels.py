@@ -1,4 +1,4 @@
-"""The RBF and polynomial kernels, and sums over them, in float64.
+"""The RBF, polynomial and Laplace kernels, and sums over them, in float64.
 
 Vectors are transposed into tiles, so that every inner loop runs along TILE adjacent numbers and
 vectorises. Distances come from differences, never from ‖a‖² + ‖b‖² − 2a·b, so large offsets cost
@@ -7,15 +7,16 @@ no digits. A row's sum does not depend on the rows sent with it.
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
-from leastwise.arrays import Floats, Indices, Progress, compiled, no_progress, read_only
-from leastwise.cores import in_parallel
+from leastwise.arrays import Floats, Indices, Progress, compiled, no_progress, read_only, writable
+from leastwise.cores import in_parallel, unlocked_property
 
 TILE = 256
-_COLUMNS_AT_ONCE = 4
+COLUMNS_AT_ONCE = 4
 _LANES_AT_ONCE = 32
 _BLOCK_WORK = 2**25  # multiplications a block of rows: a few milliseconds
 _WORK_OF_EXP = 16
@@ -24,8 +25,11 @@ _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _EXP_FLOOR = -600.0  # lower is taken as zero, which keeps slow subnormals out of the sums
 
-# A kernel as compiled code takes it: is it RBF, gamma, degree, coef0.
-Formula = tuple[bool, float, int, float]
+_RBF, _POLY, _LAPLACE = range(3)
+_NO_CAPS = np.zeros(0)
+
+# A kernel as compiled code takes it: its kind, gamma, degree, coef0 and caps.
+Formula = tuple[int, float, int, float, Floats]
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class Kernel:
 
     @property
     def formula(self) -> Formula:
-        return self.name == "rbf", float(self.gamma), int(self.degree), float(self.coef0)
+        kind = _RBF if self.name == "rbf" else _POLY
+        return kind, float(self.gamma), int(self.degree), float(self.coef0), _NO_CAPS
 
     def diagonal(self, rows: Floats) -> Floats:
         """K(row, row) for each of rows (n, p); infinite where it overflows."""
@@ -50,47 +55,80 @@ class Kernel:
             return bases**self.degree
 
 
-def kernel_sums(
-    kernel: Kernel,
-    rows: Floats,
-    vectors: Floats,
-    coefficients: Floats,
-    progress: Progress = no_progress,
-) -> Floats:
-    """K(rows, vectors) @ coefficients, for rows (n, p), vectors (m, p) and coefficients (m,)."""
-    sums = np.zeros(len(rows))
-    if len(vectors) == 0:
-        return sums
-    rows, vectors, coefficients = read_only(rows), read_only(vectors), read_only(coefficients)
-    size = max(64, _BLOCK_WORK // (len(vectors) * (rows.shape[1] + _WORK_OF_EXP)))
+@dataclass(frozen=True)
+class Laplace:
+    """exp(−Σⱼ min(|aⱼ − bⱼ|, capⱼ)). A low cap makes a column say only whether two codes differ."""
 
-    def add_block(start: int) -> int:
-        block = slice(start, start + size)
-        _add_sums(kernel.formula, rows[block], vectors, coefficients, sums[block])
-        return start
+    caps: Floats  # (p,)
 
-    for start in in_parallel(add_block, range(0, len(rows), size)):
-        progress(start / len(rows))
-    return sums
+    @cached_property
+    def formula(self) -> Formula:
+        return _LAPLACE, 1.0, 1, 0.0, _padded(self.caps[None])[0]
 
 
-def kernel_matrix(kernel: Kernel, rows: Floats, tiles: Floats) -> Floats:
-    """K(rows, vectors), for `tiled` vectors. Columns past the last vector's are padding."""
-    out = np.empty((len(rows), len(tiles) * TILE))
-    points = np.zeros((len(rows), tiles.shape[1]))
-    points[:, : rows.shape[1]] = rows
-    _fill_matrix(kernel.formula, points, tiles, out)
-    return out
+AnyKernel = TypeVar("AnyKernel", bound=Kernel | Laplace)
 
 
-def tiled(vectors: Floats) -> Floats:
-    """Vectors (m, p) as tiles (⌈m / TILE⌉, p rounded up, TILE), padded with zeros."""
-    count, columns = -(-len(vectors) // TILE), _rounded_up(vectors.shape[1], _COLUMNS_AT_ONCE)
-    tiles = _aligned_zeros(count * columns * TILE).reshape(count, columns, TILE)
+@dataclass(frozen=True)
+class Expansion(Generic[AnyKernel]):
+    """constant + Σ coefficient × kernel(vector, row)."""
+
+    kernel: AnyKernel
+    vectors: Floats  # (m, p)
+    coefficients: Floats  # (m,)
+    constant: float = 0.0
+
+    def __call__(self, rows: Floats, progress: Progress = no_progress) -> Floats:
+        """For rows (n, p)."""
+        sums = np.zeros(len(rows))
+        size = max(64, _BLOCK_WORK // max(self.work, 1))
+
+        def add_block(start: int) -> int:
+            self._add(rows[start : start + size], sums[start : start + size])
+            return start
+
+        for start in in_parallel(add_block, range(0, len(rows) if self.work else 0, size)):
+            progress(start / len(rows))
+        return sums + self.constant
+
+    @property
+    def work(self) -> int:
+        """For one row, in multiplications."""
+        return self.vectors.size + _WORK_OF_EXP * len(self.vectors)
+
+    def kernels(self, rows: Floats) -> Floats:
+        """K(rows, vectors), (n, m)."""
+        out = np.empty((len(rows), len(self.tiles) * TILE))
+        _fill_matrix(self.kernel.formula, _padded(rows), self.tiles, out)
+        return out[:, : len(self.vectors)]
+
+    @unlocked_property
+    def tiles(self) -> Floats:
+        return tiled(self.vectors)
+
+    def _add(self, rows: Floats, sums: Floats) -> None:
+        _add_sums(self.kernel.formula, _padded(rows), self.tiles, writable(self.coefficients), sums)
+
+
+def kernel_matrix(kernel: Kernel | Laplace, rows: Floats, vectors: Floats) -> Floats:
+    """(n, m), for rows (n, p) and vectors (m, p)."""
+    return Expansion(kernel, vectors, np.zeros(len(vectors))).kernels(rows)
+
+
+def tiled(vectors: Floats, lanes: int = TILE) -> Floats:
+    """Vectors (m, p) as tiles (⌈m / lanes⌉, p rounded up, lanes), padded with zeros."""
+    count, columns = -(-len(vectors) // lanes), _rounded_up(vectors.shape[1], COLUMNS_AT_ONCE)
+    tiles = aligned_zeros(count * columns * lanes).reshape(count, columns, lanes)
     vectors = read_only(vectors)
     for index, tile in enumerate(tiles):
-        _fill_tile(vectors, index * TILE, tile)
+        _fill_tile(vectors, index * lanes, tile)
     return tiles
+
+
+def _padded(rows: Floats) -> Floats:
+    points = np.zeros((len(rows), _rounded_up(rows.shape[1], COLUMNS_AT_ONCE)))
+    points[:, : rows.shape[1]] = rows
+    return points
 
 
 @compiled(fastmath=False)
@@ -105,10 +143,10 @@ def fill_kernel_rows(formula: Formula, tiles: Floats, indices: Indices, out: Flo
 
 @compiled(fastmath=False)
 def _fill_matrix(formula: Formula, points: Floats, tiles: Floats, out: Floats) -> None:
-    scratch = _aligned_zeros(TILE)
+    scratch = aligned_zeros(TILE)
     for at in range(len(tiles)):
         for k in range(len(points)):
-            _evaluate(formula, points[k], tiles[at], scratch, out[k, at * TILE : (at + 1) * TILE])
+            evaluate(formula, points[k], tiles[at], scratch, out[k, at * TILE : (at + 1) * TILE])
 
 
 @compiled(fastmath=False)
@@ -117,7 +155,7 @@ def _rounded_up(count: int, unit: int) -> int:
 
 
 @compiled(fastmath=False)
-def _aligned_zeros(size: int) -> Floats:
+def aligned_zeros(size: int) -> Floats:
     """Zeros that start on a cache line. Vector loads that straddle two are a third slower."""
     memory = np.zeros(size + 8)
     start = (-np.int64(memory.ctypes.data) & 63) // 8
@@ -126,7 +164,7 @@ def _aligned_zeros(size: int) -> Floats:
 
 @compiled(fastmath=False)
 def _fill_tile(vectors: Floats, start: int, tile: Floats) -> None:
-    part = vectors[start : start + TILE]
+    part = vectors[start : start + tile.shape[1]]
     for column in range(part.shape[1]):
         for lane in range(len(part)):
             tile[column, lane] = part[lane, column]
@@ -134,19 +172,14 @@ def _fill_tile(vectors: Floats, start: int, tile: Floats) -> None:
 
 @compiled(fastmath={"reassoc", "contract"})
 def _add_sums(
-    formula: Formula, rows: Floats, vectors: Floats, coefficients: Floats, sums: Floats
+    formula: Formula, points: Floats, tiles: Floats, coefficients: Floats, sums: Floats
 ) -> None:
-    point = np.zeros(_rounded_up(rows.shape[1], _COLUMNS_AT_ONCE))
-    tile = _aligned_zeros(len(point) * TILE).reshape(len(point), TILE)
-    scratch, values = _aligned_zeros(TILE), _aligned_zeros(TILE)
-    for start in range(0, len(vectors), TILE):
-        _fill_tile(vectors, start, tile)
-        factors = coefficients[start : start + TILE]
+    scratch, values = aligned_zeros(TILE), aligned_zeros(TILE)
+    for at in range(len(tiles)):
+        factors = coefficients[at * TILE : (at + 1) * TILE]
         values = values[: _rounded_up(len(factors), _LANES_AT_ONCE)]
-        for row in range(len(rows)):
-            for column in range(rows.shape[1]):
-                point[column] = rows[row, column]
-            _evaluate(formula, point, tile, scratch, values)
+        for row in range(len(points)):
+            evaluate(formula, points[row], tiles[at], scratch, values)
             total = 0.0
             for lane in range(len(factors)):
                 total += factors[lane] * values[lane]
@@ -154,21 +187,29 @@ def _add_sums(
 
 
 @compiled(fastmath={"contract"}, forceinline=True)
-def _evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, out: Floats) -> None:
+def evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, out: Floats) -> None:
     """Set `out` to the kernel between a padded point and the first vectors of a tile."""
-    is_rbf, gamma, degree, coef0 = formula
+    kind, gamma, degree, coef0, caps = formula
     for lane in range(len(out)):
         scratch[lane] = 0.0
-    for group in range(len(point) // _COLUMNS_AT_ONCE):
-        first = group * _COLUMNS_AT_ONCE
+    for group in range(len(point) // COLUMNS_AT_ONCE):
+        first = group * COLUMNS_AT_ONCE
         held = point[first], point[first + 1], point[first + 2], point[first + 3]
+        if kind == _LAPLACE:
+            most = caps[first], caps[first + 1], caps[first + 2], caps[first + 3]
+            for lane in range(len(out)):
+                total = scratch[lane]
+                for offset in range(COLUMNS_AT_ONCE):
+                    total += lesser(abs(held[offset] - tile[first + offset, lane]), most[offset])
+                scratch[lane] = total
+            continue
         for lane in range(len(out)):
             total = scratch[lane]
-            for offset in range(_COLUMNS_AT_ONCE):
+            for offset in range(COLUMNS_AT_ONCE):
                 a, b = held[offset], tile[first + offset, lane]
-                total += (a - b) * (a - b) if is_rbf else a * b
+                total += (a - b) * (a - b) if kind == _RBF else a * b
             scratch[lane] = total
-    if is_rbf:
+    if kind != _POLY:
         for lane in range(len(out)):
             out[lane] = exp_of_negative(-gamma * scratch[lane])
         return
@@ -179,6 +220,12 @@ def _evaluate(formula: Formula, point: Floats, tile: Floats, scratch: Floats, ou
             out[lane] *= scratch[lane] if degree & 1 else 1.0
             scratch[lane] *= scratch[lane]
         degree >>= 1
+
+
+@compiled(forceinline=True)
+def lesser(a: float, b: float) -> float:
+    """One instruction, unlike `min`, which looks out for NaN."""
+    return a if a < b else b
 
 
 @compiled(fastmath={"contract"}, forceinline=True)

@@ -11,21 +11,20 @@ Rudi, Carratino and Rosasco (2017), FALKON, which does this for squared error.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from leastwise.arrays import Floats, Progress, no_progress
-from leastwise.solvers.kernels import Kernel, kernel_matrix, tiled
-from leastwise.solvers.landmarks import choose_landmarks
-from leastwise.solvers.row_products import weighted_products
+from leastwise.solvers.kernels import Expansion, Kernel
+from leastwise.solvers.landmarks import choose_landmarks, solve_ridge
 from leastwise.solvers.target_scale import standardized
 from leastwise.solvers.wild_targets import clipped
 
 SAMPLE_ROWS_A_LANDMARK = 20
-_ROWS_AT_ONCE = 64  # whose kernel values stay in a core's cache
+_ROWS_AT_ONCE = 48  # whose kernel values stay in a core's cache
 _FURTHEST_TARGET = 1e6  # in SDs. One beyond is moved there, so that it can't swamp the loss's sum.
 _SAMPLE_STEPS, _MOST_PASSES = 12, 100
 
@@ -34,29 +33,25 @@ _SAMPLE_STEPS, _MOST_PASSES = 12, 100
 class Tube:
     """A trial function, and all that a block of rows needs to judge it."""
 
-    kernel: Kernel
-    landmarks: Floats  # (m, p)
-    coefficients: Floats  # a, then b
+    function: Expansion[Kernel]
     epsilon: float
     limits: tuple[float, float]
 
     def loss_and_slopes(self, X: Floats, y: Floats, weights: Floats) -> Floats:
-        """(m + 2,): the rows' weighted loss, then its derivatives by the coefficients."""
-        tiles, sums, y = (
-            tiled(self.landmarks),
-            np.zeros(len(self.landmarks) + 2),
-            y.clip(*self.limits),
-        )
+        """(m + 2,): the rows' weighted loss, then its derivatives by b and by a."""
+        function, y = self.function, y.clip(*self.limits)
+        coefficients = np.append(function.constant, function.coefficients)
+        sums = np.zeros(1 + len(coefficients))
         for start in range(0, len(y), _ROWS_AT_ONCE):
             own = slice(start, start + _ROWS_AT_ONCE)
-            kernels = kernel_matrix(self.kernel, X[own], tiles)[:, : len(self.landmarks)]
-            sums += _loss_and_slopes(kernels, y[own], weights[own], self.coefficients, self.epsilon)
+            kernels = function.kernels(X[own])
+            sums += _loss_and_slopes(kernels, y[own], weights[own], coefficients, self.epsilon)
         return sums
 
 
 @dataclass(frozen=True)
 class LandmarkSolution:
-    tube: Tube
+    function: Expansion[Kernel]
     converged: bool
     passes: int
 
@@ -74,51 +69,66 @@ def solve_landmark_svr(
     epsilon: float,
     tol: float,
     max_iter: int | None,
+    earlier: Floats | None,
     progress: Progress,
 ) -> LandmarkSolution:
     """X (s, p), y and weights are a random sample. `over_all_rows` sums `Tube.loss_and_slopes`.
 
+    `earlier` is what a fit to most of the rows predicts for the sample, if there is such a fit.
     It has converged once a pass gains less than `tol` / 10 of the objective.
     """
     y, shares = clipped(y), weights / weights.sum()
     _, centre, sd = standardized(y, weights)
-    # The kernel is features · featuresᵀ, so for their weights w = rootᵀ a the penalty is ½‖w‖².
+    # The kernel is features · featuresᵀ, so for their weights rootᵀ a the penalty is half the sum
+    # of squares. The unknowns w are b, then the weights of those features brought to one size.
     chosen, features = choose_landmarks(kernel, X, n_landmarks)
-    root = np.tril(features[chosen])
-    penalty = np.append(np.ones(len(chosen)), 0) / (C * total_weight)
+    sizes = np.maximum(features.max(axis=0), -features.min(axis=0))
+    root = np.tril(features[chosen]) * sizes
+    features /= sizes
+    penalty = np.append(0, sizes**-2) / (C * total_weight)
     reach = _FURTHEST_TARGET * sd
-    tube = Tube(kernel, X[chosen], np.zeros(0), epsilon, (centre - reach, centre + reach))
     progress(0.2)
 
-    def tube_at(w: Floats) -> Tube:
-        dual = scipy.linalg.solve_triangular(root, w[:-1], trans="T", lower=True)
-        return replace(tube, coefficients=np.append(dual, w[-1]))
+    def function_at(w: Floats) -> Expansion[Kernel]:
+        dual = scipy.linalg.solve_triangular(root, w[1:], trans="T", lower=True)
+        return Expansion(kernel, X[chosen], dual, float(w[0]))
+
+    def residuals_at(w: Floats) -> Floats:
+        return np.asarray(y - features @ w[1:] - w[0])
 
     def on_sample(w: Floats) -> Floats:
         return _loss_and_slopes(features, y, shares, w, epsilon)
 
     def on_all_rows(w: Floats) -> Floats:
-        sums = over_all_rows(tube_at(w)) / total_weight
-        sums[1:-1] = scipy.linalg.solve_triangular(root, sums[1:-1], lower=True)
+        tube = Tube(function_at(w), epsilon, (centre - reach, centre + reach))
+        sums = over_all_rows(tube) / total_weight
+        sums[2:] = scipy.linalg.solve_triangular(root, sums[2:], lower=True)
         return sums
 
-    def curvature(stiffness: Floats) -> Floats:
-        products = weighted_products(features, shares * stiffness, no_progress)
-        return np.asarray(
-            np.linalg.cholesky(products + np.diag(penalty + 1e-10 * products[-1, -1]))
-        )
+    def ridge(target: Floats, stiffness: Floats) -> tuple[Floats, Floats]:
+        """The fit under a loss with these second derivatives, and the factor of its curvature."""
+        own = shares * stiffness
+        unit = float(own.mean())
+        penalties = np.diag(np.minimum(penalty[1:] / unit, 1e30))
+        w, factor = solve_ridge(features.__getitem__, (target - centre) / sd, own / unit, penalties)
+        w *= sd
+        w[0] += centre
+        return w, np.tril(factor).astype(np.float64) * np.sqrt(unit)
 
-    # Start from ridge regression: squared error, divided by a guess at the residuals' size.
-    guess = np.full(len(y), 3 / sd)
-    factor, pull = curvature(guess), shares * guess * (y - centre)
-    w = scipy.linalg.cho_solve((factor, True), np.append(pull @ features, pull.sum()))
-    w[-1] += centre
-    residuals = y - features @ w[:-1] - w[-1]
-    if shares @ np.abs(residuals) > 1.3 * _spread(residuals):  # outliers have bent that fit
-        factor *= np.sqrt(sd / (3 * _spread(residuals) + 1e-9 * sd))
-        w = _minimise(on_sample, penalty, w, factor, 0, _SAMPLE_STEPS, no_progress)[0]
-        residuals = y - features @ w[:-1] - w[-1]
-    factor = curvature(_stiffness(residuals, epsilon, sd))
+    if earlier is None:
+        # Start from ridge regression: squared error, divided by a guess at the residuals' size.
+        w, factor = ridge(y, np.full(len(y), 3 / sd))
+        residuals = residuals_at(w)
+        if shares @ np.abs(residuals) > 1.3 * _spread(residuals):  # outliers have bent that fit
+            factor *= np.sqrt(sd / (3 * _spread(residuals) + 1e-9 * sd))
+            w = _minimise(on_sample, penalty, w, factor, 0, _SAMPLE_STEPS, no_progress)[0]
+            residuals = residuals_at(w)
+        factor = ridge(y, _stiffness(residuals, epsilon, sd))[1]
+    else:
+        residuals = y - earlier
+        w, factor = ridge(
+            earlier.clip(centre - reach, centre + reach), _stiffness(residuals, epsilon, sd)
+        )
     objective = on_sample(w)[0] + penalty @ w**2 / 2
     progress(0.4)
     w, converged, passes = _minimise(
@@ -130,16 +140,16 @@ def solve_landmark_svr(
         max_iter or _MOST_PASSES,
         lambda share: progress(0.4 + 0.6 * share),
     )
-    return LandmarkSolution(tube_at(w), converged, passes)
+    return LandmarkSolution(function_at(w), converged, passes)
 
 
 def _loss_and_slopes(
     columns: Floats, y: Floats, weights: Floats, coefficients: Floats, epsilon: float
 ) -> Floats:
-    residuals = y - columns @ coefficients[:-1] - coefficients[-1]
+    residuals = y - columns @ coefficients[1:] - coefficients[0]
     beyond = np.maximum(np.abs(residuals) - epsilon, 0)
     pull = -weights * np.sign(residuals * beyond)
-    return np.concatenate([[weights @ beyond], pull @ columns, [pull.sum()]])
+    return np.concatenate([[weights @ beyond, pull.sum()], pull @ columns])
 
 
 def _spread(residuals: Floats) -> float:

@@ -1,28 +1,50 @@
-"""A few rows whose kernels can stand in for all the rows'.
+"""Kernel fits that are built on a few rows, the landmarks, and not on all (Nyström's method).
 
-Each round draws rows in proportion to how much of their kernel the earlier ones leave unexplained,
-so outlying regions get landmarks and crowded ones get no more than they need.
-
-Chen, Epperly, Tropp and Webber (2023), Randomly pivoted Cholesky.
+A row's features are its kernels with the landmarks, or a linear map of those. Kernel SVR and an
+additive model's remainder both come down to ridge regression on such features.
 """
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
-from leastwise.arrays import Floats, Indices
+from leastwise.arrays import Floats, Indices, Progress, no_progress
 from leastwise.cores import in_parallel
-from leastwise.solvers.kernels import Kernel, kernel_matrix, tiled
+from leastwise.solvers import singles
+from leastwise.solvers.kernels import Kernel, kernel_matrix
+from leastwise.solvers.singles import Singles
 
 _DRAWN_A_ROUND = 128
 _BLOCK_ROWS = 2048
 _NEGLIGIBLE = 1e-9  # of a row's own kernel. A landmark that adds less would only cost digits.
+_SUMMED_ROWS, _ROWS_AT_ONCE = 8192, 512
+
+
+class Ridge(NamedTuple):
+    coefficients: Floats  # (1 + m,): the constant, then one for each feature
+    factor: Singles  # its lower triangle is L, where LLᵀ is the matrix of the normal equations
+
+
+def draw(chances: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Distinct rows, each in proportion to its chance. One whose chance is 0 is never drawn."""
+    (possible,) = np.nonzero(chances)
+    waits = random.exponential(size=len(possible)) / chances[possible]
+    return possible[np.argsort(waits)[:count]]
 
 
 def choose_landmarks(kernel: Kernel, X: Floats, most: int) -> tuple[Indices, Floats]:
     """Rows of X (n, p), and features F (n, landmarks) with K ≈ FFᵀ, exact at those rows.
 
-    The landmarks' own rows of F form a lower triangle.
+    The landmarks' own rows of F form a lower triangle. Each round draws rows in proportion to how
+    much of their kernel the earlier ones leave unexplained, so outlying regions get landmarks and
+    crowded ones get no more than they need.
+
+    Chen, Epperly, Tropp and Webber (2023), Randomly pivoted Cholesky.
     """
     random, whole = np.random.default_rng(0), kernel.diagonal(X)
     left, chosen = whole.copy(), np.zeros(0, np.int64)
@@ -30,7 +52,7 @@ def choose_landmarks(kernel: Kernel, X: Floats, most: int) -> tuple[Indices, Flo
 
     def add_columns(start: int) -> None:
         rows, known = slice(start, start + _BLOCK_ROWS), len(chosen)
-        kernels = kernel_matrix(kernel, X[rows], tiles)[:, : len(new)]
+        kernels = kernel_matrix(kernel, X[rows], X[new])
         added = (kernels - features[rows, :known] @ features[new, :known].T) @ inverse.T
         features[rows, known : known + len(new)] = added
         left[rows] -= np.einsum("ij,ij->i", added, added)
@@ -38,15 +60,60 @@ def choose_landmarks(kernel: Kernel, X: Floats, most: int) -> tuple[Indices, Flo
     while len(chosen) < features.shape[1] and (left > 2 * _NEGLIGIBLE * whole).any():
         chances = np.where(left > 2 * _NEGLIGIBLE * whole, left, 0)
         count = min(_DRAWN_A_ROUND, features.shape[1] - len(chosen))
-        drawn = np.unique(random.choice(len(X), count, p=chances / chances.sum()))
+        drawn = draw(chances, count, random)
         known = features[drawn, : len(chosen)]
-        among = kernel_matrix(kernel, X[drawn], tiled(X[drawn]))[:, : len(drawn)] - known @ known.T
+        among = kernel_matrix(kernel, X[drawn], X[drawn]) - known @ known.T
         # Pivoting drops those that others of this round explain.
         floor = min(_NEGLIGIBLE * whole[drawn].max(), among.diagonal().max() / 2)
         factor, order, rank, _ = dpstrf(among, tol=floor, lower=True)
         new = drawn[order[:rank] - 1]
         inverse = scipy.linalg.solve_triangular(factor[:rank, :rank], np.eye(rank), lower=True)
-        tiles = tiled(X[new])
         list(in_parallel(add_columns, range(0, len(X), _BLOCK_ROWS)))
         chosen = np.append(chosen, new)
     return chosen, features[:, : len(chosen)]
+
+
+def solve_ridge(
+    features: Callable[[slice], Floats],
+    target: Floats,
+    weights: Floats,
+    penalty: Floats,
+    progress: Progress = no_progress,
+) -> Ridge:
+    """Minimise Σ weight × (target − b − F c)² + cᵀ penalty c, with only a block of F in memory.
+
+    `features` gives those rows of F (n, m). Sums are in float32, so features, target and weights
+    should all be of about the size of 1.
+    """
+    size, roots = len(penalty) + 2, np.sqrt(weights).astype(np.float32)
+    # Without their common part, the features are far enough apart for float32. The offset keeps
+    # the products of vanishing ones from being subnormal, which is slow.
+    usual = features(slice(0, None, 1 + len(target) // 500)).mean(axis=0) + 1e-8
+
+    def products(rows: Indices) -> Singles:
+        """The Gram matrix of a constant, the features and the target."""
+        gram = np.zeros((size, size), np.float32)
+        for start in range(rows[0], rows[-1] + 1, _ROWS_AT_ONCE):
+            own = slice(start, min(start + _ROWS_AT_ONCE, rows[-1] + 1))
+            columns = np.empty((size, own.stop - start), np.float32)
+            columns[0], columns[-1] = 1, target[own]
+            np.subtract(features(own).T, usual[:, None], out=columns[1:-1])
+            columns *= roots[own]
+            singles.add_gram(gram, columns)
+        return gram
+
+    def reported(done: int, gram: Singles) -> Singles:
+        progress(done / len(blocks))
+        return gram
+
+    count = min(2 * -(-len(target) // (2 * _SUMMED_ROWS)), len(target))
+    blocks = np.array_split(np.arange(len(target)), count)
+    sums = reduce(operator.iadd, map(reported, range(count), in_parallel(products, blocks)))
+    gram = sums[:-1, :-1]
+    gram[1:, 1:] += penalty
+    factor = singles.cholesky(gram, singles.JITTER * gram.diagonal().astype(np.float64))
+    coefficients = singles.solve(factor, sums[-1, :-1].astype(np.float64))
+    # Put the common part back.
+    coefficients[0] -= usual @ coefficients[1:]
+    factor[1:, 0] += factor[0, 0] * usual
+    return Ridge(coefficients, factor)

@@ -111,16 +111,16 @@ class AdditiveTrainer:
         effects = [stored(with_trend(fit.grids[place]), scale.spread) for place in kept]
         stored_remainder = None
         if remainder:
-            kernel, sum_factor = remainder.kernel, remainder.sum_factor / scale.spread
-            landmarks = kernel.landmarks.copy()
+            left, sum_factor = remainder.expansion, remainder.sum_factor / scale.spread
+            landmarks = left.vectors.copy()
             landmarks[:, -1] += sum_factor * scale.centre
             stored_remainder = StoredRemainder(
                 curves=[stored(curve, 1) for curve in remainder.curves],
                 sum_factor=sum_factor,
                 landmarks=landmarks.round(6),
-                caps=kernel.caps,
-                coefficients=_rounded(kernel.coefficients, scale.spread),
-                constant=scale.spread * kernel.constant,
+                caps=left.kernel.caps,
+                coefficients=_rounded(left.coefficients, scale.spread),
+                constant=scale.spread * left.constant,
             )
         # On a curved scale, effects multiply, so a row with many extreme values could run away.
         is_capped = scale.name != "identity" and "trend" not in kinds

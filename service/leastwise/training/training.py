@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.arrays import Codes, Floats, Indices, Mask
-from leastwise.cores import unlocked_property
+from leastwise.cores import in_parallel, unlocked_property
 from leastwise.data.subset import Subset
 from leastwise.errors import Invalid
 from leastwise.features.basis import Basis, Scaling, learn_basis
@@ -123,7 +123,14 @@ class Training:
 
     def arrays(self, rows: Rows) -> Arrays:
         """Some of `self.rows`, in the solver's coordinates."""
-        X = self.basis.apply(self.blueprint.design(rows.numbers, rows.codes))
+        blueprint, basis = self.blueprint, self.basis
+        X, size = np.empty((len(rows), len(basis.shift))), blueprint.layout.block_rows
+
+        def fill(start: int) -> None:
+            own = slice(start, start + size)
+            X[own] = basis.apply(blueprint.design(rows.numbers[own], rows.codes[own]))
+
+        list(in_parallel(fill, range(0, len(rows), size)))
         return Arrays(X, rows.response, rows.weights, self.blueprint.strata(rows.codes))
 
     def on_terms(self, fits: LinearFits) -> tuple[Floats, Floats]:

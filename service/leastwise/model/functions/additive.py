@@ -29,7 +29,8 @@ from leastwise.fields import Matrix, Stored, Vector, require
 from leastwise.model.functions.function import Function
 from leastwise.solvers.additive.grids import Axis, Grid, Grids
 from leastwise.solvers.additive.scales import Scale, ScaleName
-from leastwise.solvers.laplace import LaplaceFit
+from leastwise.solvers.kernels import Laplace
+from leastwise.solvers.laplace_sums import LaplaceExpansion
 
 REMAINDER_LABEL = "(remainder)"
 
@@ -56,8 +57,10 @@ class StoredRemainder(Stored):
     constant: float
 
     @cached_property
-    def kernel(self) -> LaplaceFit:
-        return LaplaceFit(self.landmarks, self.caps, self.coefficients, self.constant)
+    def expansion(self) -> LaplaceExpansion:
+        return LaplaceExpansion(
+            Laplace(self.caps), self.landmarks, self.coefficients, self.constant
+        )
 
 
 class Additive(Function):
@@ -113,10 +116,8 @@ class Additive(Function):
             require(len(remainder.caps) == shape[1] and (remainder.caps >= 0).all(), "bad caps")
 
     def cost_per_row(self, layout: Layout) -> int:
-        landmarks = self.remainder.landmarks if self.remainder else np.zeros((0, 0))
-        return (
-            1 + 20 * len(self.axes) + 8 * len(self.effects) + landmarks.size + 16 * len(landmarks)
-        )
+        left = self.remainder.expansion.work if self.remainder else 0
+        return 1 + 20 * len(self.axes) + 8 * len(self.effects) + left
 
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
         columns = self.readings.of(rows.numbers.take(chosen, 0), rows.codes.take(chosen, 0))
@@ -230,7 +231,7 @@ class Additive(Function):
     def _with_remainder(self, columns: Floats, sums: Floats) -> Floats:
         assert self.remainder
         last = self.remainder.sum_factor * sums[:, None]
-        left = self.remainder.kernel(np.concatenate([self._coordinates.each(columns), last], 1))
+        left = self.remainder.expansion(np.concatenate([self._coordinates.each(columns), last], 1))
         with np.errstate(over="ignore", invalid="ignore"):
             return self._bounded(self._scale.undo(sums) + self._scale.slope(sums) * left)
 

@@ -1,5 +1,6 @@
 """A weighted sum of a row's similarities to some of the training rows."""
 
+from functools import cached_property
 from typing import Literal, NoReturn
 
 from leastwise.arrays import Floats, Indices
@@ -11,7 +12,7 @@ from leastwise.features.expressions import Expression, KernelSum, total
 from leastwise.features.layout import Layout
 from leastwise.fields import Matrix, Vector, require
 from leastwise.model.functions.function import Function
-from leastwise.solvers.kernels import Kernel, kernel_sums
+from leastwise.solvers.kernels import Expansion, Kernel
 
 
 class KernelExpansion(Function):
@@ -36,11 +37,14 @@ class KernelExpansion(Function):
 
     def cost_per_row(self, layout: Layout) -> int:
         rotating = 0 if self.basis.rotation is None else self.basis.rotation.size
-        return layout.width + rotating + len(self.dual) * (len(self.basis.shift) + 16)
+        return layout.width + rotating + self.expansion.work
 
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
-        points = self.basis.apply(rows.design[chosen])
-        return kernel_sums(self.kernel, points, self.vectors, self.dual) + self.intercept
+        return self.expansion(self.basis.apply(rows.design[chosen]))
+
+    @cached_property
+    def expansion(self) -> Expansion[Kernel]:
+        return Expansion(self.kernel, self.vectors, self.dual, self.intercept)
 
     def contributions(self, rows: Expanded) -> Floats:
         _refuse_to_explain()

@@ -114,20 +114,42 @@ def histogram(axes: Sequence[Axis], cells: Sequence[Cells], amounts: Floats) -> 
 def _locate(
     columns: Floats, column: int, knots: Floats, discrete: bool, low: Codes, share: Floats
 ) -> None:
-    last = len(knots) - 1
-    for row in range(len(low)):
-        x = columns[row, column]
-        at, span = 0, last + 1
-        while span > 1:  # bisection with no branch to mispredict
-            half = span >> 1
-            at += half * (knots[np.uint64(at + half)] <= x)
-            span -= half
-        if x != x or (discrete and knots[at] != x):
-            low[row], share[row] = 0, 0.0
-        elif discrete or at == last or x < knots[0]:
-            low[row], share[row] = at, 1.0
-        else:
-            low[row], share[row] = at + 1, (x - knots[at]) / (knots[at + 1] - knots[at])
+    for start in range(0, len(low), _ROWS_AT_ONCE):
+        own = slice(start, start + _ROWS_AT_ONCE)
+        _locate_some(columns[own], column, knots, discrete, low[own], share[own])
+
+
+@compiled(forceinline=True)
+def _locate_some(
+    columns: Floats,
+    column: int,
+    knots: Floats,
+    discrete: bool,
+    low: Codes,
+    share: Floats,
+) -> None:
+    """Each step is a loop over the rows, with no branch to mispredict."""
+    n, last = len(low), len(knots) - 1
+    for row in range(n):
+        low[row], share[row] = 0, columns[row, column]
+    span = last + 1
+    while span > 1:  # bisection, for the last knot that is not above the value
+        half = span >> 1
+        ahead = knots[half:]
+        for row in range(n):
+            low[row] += np.int32(half * (ahead[np.uint32(low[row])] <= share[row]))
+        span -= half
+    if discrete:
+        for row in range(n):
+            is_known = knots[np.uint32(low[row])] == share[row]
+            low[row], share[row] = low[row] * is_known, is_known
+        return
+    for row in range(n):
+        x, at = share[row], low[row]
+        left, right = knots[np.uint32(at)], knots[np.uint32(min(at + 1, last))]
+        is_between = (left <= x) & (x < right)
+        low[row] = at + is_between
+        share[row] = (x - left) / (right - left) if is_between else x == x
 
 
 @compiled()
@@ -145,26 +167,34 @@ def _add_values(
 ) -> None:
     shape = len(columns), min(len(rows), _ROWS_AT_ONCE)
     low, share = np.empty(shape, np.int32), np.empty(shape)
+    totals = np.empty((sums.shape[1], shape[1]))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        block, out = rows[start : start + _ROWS_AT_ONCE], sums[start : start + _ROWS_AT_ONCE]
+        block = rows[start : start + _ROWS_AT_ONCE]
         n = len(block)
         for a in range(len(columns)):
             own = knots[knot_starts[a] : knot_starts[a + 1]]
-            _locate(block, columns[a], own, discrete[a], low[a, :n], share[a, :n])
+            _locate_some(block, columns[a], own, discrete[a], low[a, :n], share[a, :n])
+        totals[:] = 0
         for grid in range(len(axes)):
-            a, b, group = axes[grid, 0], axes[grid, 1], groups[grid]
+            a, b, out = axes[grid, 0], axes[grid, 1], totals[groups[grid]]
             v = values[value_starts[grid] :]
             if b < 0:
                 for row in range(n):
-                    at, f = low[a, row], share[a, row]
-                    out[row, group] += (1 - f) * v[at] + f * v[at + 1]
+                    out[row] += _between(v, low[a, row], share[a, row])
                 continue
             width = knot_starts[b + 1] - knot_starts[b] + 1
             for row in range(n):
                 at, f, g = low[a, row] * width + low[b, row], share[a, row], share[b, row]
-                near = (1 - g) * v[at] + g * v[at + 1]
-                far = (1 - g) * v[at + width] + g * v[at + width + 1]
-                out[row, group] += (1 - f) * near + f * far
+                out[row] += (1 - f) * _between(v, at, g) + f * _between(v, at + width, g)
+        for row in range(n):
+            for group in range(len(totals)):
+                sums[start + row, group] = totals[group, row]
+
+
+@compiled(forceinline=True)
+def _between(values: Floats, at: int, share: float) -> float:
+    """An unsigned index spares the check for a negative one."""
+    return float((1 - share) * values[np.uint64(at)] + share * values[np.uint64(at + 1)])
 
 
 @compiled()

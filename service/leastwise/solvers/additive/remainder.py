@@ -9,7 +9,8 @@ from leastwise.cores import in_parallel
 from leastwise.solvers.additive.fit import BLOCK_ROWS, Fit
 from leastwise.solvers.additive.grids import Grid, Grids
 from leastwise.solvers.additive.sample import Sample
-from leastwise.solvers.laplace import LaplaceFit, fit_laplace
+from leastwise.solvers.kernels import Expansion, Laplace
+from leastwise.solvers.laplace import fit_laplace
 
 _MOST_COORDINATES = 32
 
@@ -20,7 +21,7 @@ class Remainder:
 
     curves: list[Grid]
     sum_factor: float
-    kernel: LaplaceFit
+    expansion: Expansion[Laplace]
 
 
 def fit_remainder(fit: Fit, sample: Sample, progress: Progress = no_progress) -> Remainder:
@@ -31,10 +32,10 @@ def fit_remainder(fit: Fit, sample: Sample, progress: Progress = no_progress) ->
     sum_factor = 0.6 / (float(sums.std()) or 1)
     points = np.column_stack([Grids(curves).each(sample.columns) * scales, sums * sum_factor])
     caps = np.append(np.where(unordered, scales, np.inf), np.inf)
-    kernel, stretch = fit_laplace(points, caps, response - sums, weights, progress)
+    expansion, stretch = fit_laplace(points, caps, response - sums, weights, progress)
     factors = zip(curves, scales * stretch[:-1], strict=True)
     stretched = [replace(curve, values=curve.values * factor) for curve, factor in factors]
-    return Remainder(stretched, sum_factor * float(stretch[-1]), kernel)
+    return Remainder(stretched, sum_factor * float(stretch[-1]), expansion)
 
 
 def _coordinates(fit: Fit) -> tuple[list[Grid], Floats, Floats]:
