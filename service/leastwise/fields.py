@@ -43,9 +43,10 @@ def _finite_array(value: Any, dimensions: int) -> Floats:
 
 
 def _finite_or_none(value: Any) -> float | None:
-    if value is None:
-        return None
-    require(isinstance(value, _NUMBER_TYPES), "not a number")
+    if type(value) is not float:  # asked first, since a model of many groups has very many
+        if value is None:
+            return None
+        require(isinstance(value, _NUMBER_TYPES), "not a number")
     return float(value) if abs(value) < math.inf else None
 
 

@@ -40,12 +40,22 @@ class GroupScales(Stored):
         )
 
     def design(
-        self, shared: Blueprint, numbers: Floats, codes: Codes, members: Indices, compact: bool
+        self,
+        shared: Blueprint,
+        numbers: Floats,
+        codes: Codes,
+        members: Indices,
+        compact: bool,
+        spare: int = 0,
     ) -> Floats:
-        """Each row as its own member's blueprint expands it. What is unknown stays NaN."""
+        """Each row as its own member's blueprint expands it. What is unknown stays NaN.
+
+        `spare` columns follow, for the caller to fill.
+        """
         layout, imputed = shared.layout, ~np.isnan(shared.scales.fills)
         blocks = layout.compact.blocks if compact else layout.blocks
-        design = np.empty((len(numbers), len(layout.compact.places) if compact else layout.width))
+        width = len(layout.compact.places) if compact else layout.width
+        design = np.empty((len(numbers), width + spare))
         _scale(numbers, members, self.centres, self.factors, self.means, imputed, design)
         filled = numbers
         if layout.splines and imputed.any():  # a curve would fill its gaps with the shared mean
@@ -75,7 +85,8 @@ def _scale(
     imputed: Mask,
     design: Floats,
 ) -> None:
-    for i, member in enumerate(members):
+    for i in range(len(members)):
+        member = np.uint64(members[i])
         for j in range(len(imputed)):
             is_filled = imputed[j] and np.isnan(numbers[i, j])
             value = means[member, j] if is_filled else numbers[i, j]

@@ -1,12 +1,12 @@
 """How far predictions are from the truth, in sums that merge."""
 
-import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from pydantic import Field
 
-from leastwise.arrays import Floats, Mask, compiled
+from leastwise.arrays import Floats, Indices, Mask, compiled
 from leastwise.fields import Statistic
 from leastwise.stats.losses import Loss, OwnLosses
 
@@ -63,16 +63,58 @@ class ErrorSums:
         return self.squared / self.weight
 
     def metrics(self) -> Metrics:
-        return Metrics(
-            n=self.count,
-            sse=self.squared,
-            mse=self.mse,
-            rmse=math.sqrt(self.mse),
-            mae=self.absolute / self.weight,
-            max_error=self.largest,
-            r2=1 - self.squared / self.scatter if self.scatter > 0 else None,
-            **{name: own / self.weight for name, own in self.own_losses.items()},
-        )
+        sums = self.weight, self.squared, self.absolute, self.largest, self.scatter
+        return Metrics(n=self.count, **_statistics(*np.array(sums), self.own_losses))
+
+
+def metrics_by_run(
+    actual: Floats, predicted: Floats, weights: Floats, chosen: Mask, starts: Indices, loss: Loss
+) -> list[dict[str, float] | None]:
+    """The fields of `Metrics` for the `chosen` rows from each start to the next, if it has any."""
+    if not chosen.any():
+        return [None] * (len(starts) - 1)
+    counts, weight, squared, absolute, largest, _, scatter = _sum_runs(
+        actual, predicted, weights, chosen, starts
+    )
+    own_losses = {}
+    if loss.metric:
+        runs = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+        costs = weights[chosen] * loss.of(actual[chosen], predicted[chosen])
+        own_losses[loss.metric] = np.bincount(runs, costs, len(counts))
+    fields = {"n": counts.astype(np.int64)}
+    fields |= _statistics(weight, squared, absolute, largest, scatter, own_losses)
+    by_run = zip(*(values.tolist() for values in fields.values()), strict=True)
+    return [dict(zip(fields, values, strict=True)) if values[0] else None for values in by_run]
+
+
+@np.errstate(all="ignore")
+def _statistics(
+    weight: Any, squared: Any, absolute: Any, largest: Any, scatter: Any, own: dict[str, Any]
+) -> dict[str, Any]:
+    """From numpy's numbers, or its arrays. What is undefined is not finite, and so becomes null."""
+    return {
+        "sse": squared,
+        "mse": squared / weight,
+        "rmse": np.sqrt(squared / weight),
+        "mae": absolute / weight,
+        "max_error": largest,
+        "r2": 1 - squared / scatter,
+        **{name: total / weight for name, total in own.items()},
+    }
+
+
+@compiled()
+def _sum_runs(
+    actual: Floats, predicted: Floats, weights: Floats, chosen: Mask, starts: Indices
+) -> Floats:
+    sums = np.empty((7, len(starts) - 1))
+    for run in range(len(starts) - 1):
+        own = slice(starts[run], starts[run + 1])
+        found = _sum_errors(actual[own], predicted[own], weights[own], chosen[own])
+        sums[0, run] = found[0]
+        for place, value in enumerate(found[1:], 1):
+            sums[place, run] = value
+    return sums
 
 
 @compiled(fastmath={"reassoc"})

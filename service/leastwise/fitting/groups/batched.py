@@ -28,7 +28,7 @@ from leastwise.solvers.groups import Runs, scatters_of, solve_each, spreads_of
 Result = TypeVar("Result")
 
 _WIDEST = 200  # terms. Beyond that, BLAS on one group at a time is quicker.
-_BATCH_CELLS = 500_000
+_BATCH_CELLS = 250_000
 _MOST_INVERSE_CELLS = 1_000_000  # that a model will store for exact intervals
 # Shares of the largest alpha: closely spaced where the best usually lies, then down to no penalty.
 ALPHA_SHARES = 10 ** -np.r_[np.arange(16) / 4, np.arange(4, 13)]
@@ -117,9 +117,10 @@ class _Batch:
     def runs_of(self, own: SortedRows) -> Runs:
         rows = own.rows
         design = self.scales.design(
-            self.pooled, rows.numbers, rows.codes, own.places, compact=False
+            self.pooled, rows.numbers, rows.codes, own.places, compact=False, spare=1
         )
-        return own.runs(np.column_stack([design, rows.response]))
+        design[:, -1] = rows.response
+        return own.runs(design)
 
     def penalised(self) -> tuple[Floats, Floats]:
         """Each group's standardised scatter, and its weight."""

@@ -1,6 +1,7 @@
 """The last step of a fit with `by`: the model that is stored and returned."""
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from leastwise.algorithms.algorithm import Algorithm
 from leastwise.errors import Invalid, Notice
@@ -29,6 +30,8 @@ from leastwise.stats.sample import REPORT_ROWS, ReportSample, sample_size
 from leastwise.training.importance import shuffled_importance
 from leastwise.training.solution import Solution
 
+_GROUPS = TypeAdapter(list[Group])  # one call for all is far quicker than one for each
+
 
 def describe_groups(
     plan: GroupPlan, candidate: GroupCandidate, pooled: Solution, fitted: Fitted
@@ -49,8 +52,9 @@ def describe_groups(
     shuffled = sample.rows[np.argsort(sample.ticket)[:REPORT_ROWS]]
     importance = ranked(layout, shuffled_importance(predictor, shuffled, metrics.train.n))
     strongest = list(dict.fromkeys([by, *(entry.column for entry in importance)]))
-    intervals = calibrate(plan, candidate, members, own, together)
-    stood_in_for = plan.rows.codes[pooled_in_folds(candidate, plan.rows), -1]
+    was_pooled = pooled_in_folds(candidate, plan.rows)
+    intervals = calibrate(plan, candidate, members, own, together, was_pooled)
+    stood_in_for = plan.rows.codes[was_pooled, -1]
     warnings = [
         *group_notices.pooled_groups(plan.category, fitted, members),
         *group_notices.small_folds(plan.category, members, stood_in_for),
@@ -125,21 +129,19 @@ def _groups(
         for each in (*members.params, pooled_params)
     ]
     starts = plan.rows.codes[:, -1].searchsorted(np.arange(plan.category.size + 1))
-    by_group = zip(
-        [*function.owners, function.pooled], [*own.metrics(starts), pooled_metrics], strict=True
-    )
+    every_metrics = [*own.metrics(starts), pooled_metrics.model_dump()]
     pooled = function.pooled
-    return [
-        Group(
-            n_rows=metrics.train.n,
-            pooled=member == pooled,
-            intercept=equations[member][0],
-            coefficients=equations[member][1],
-            params=differing[member],
-            metrics=metrics,
-        )
-        for member, metrics in by_group
-    ]
+    return _GROUPS.validate_python(
+        {
+            "n_rows": metrics["train"]["n"],
+            "pooled": member == pooled,
+            "intercept": equations[member][0],
+            "coefficients": equations[member][1],
+            "params": differing[member],
+            "metrics": metrics,
+        }
+        for member, metrics in zip([*function.owners, pooled], every_metrics, strict=True)
+    )
 
 
 def _shared_warnings(plan: GroupPlan, candidate: GroupCandidate, own: AllScored) -> list[Notice]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Floats
+from leastwise.arrays import Floats, Mask
 from leastwise.features.rows import HELD_OUT
 from leastwise.fitting.groups.members import Members
 from leastwise.fitting.groups.plan import GroupPlan
-from leastwise.fitting.groups.score import AllScored, pooled_in_folds
+from leastwise.fitting.groups.score import AllScored
 from leastwise.fitting.groups.search import GroupCandidate
 from leastwise.fitting.intervals import calibrate_held_out
 from leastwise.stats.group_intervals import (
@@ -29,17 +29,24 @@ class Intervals(NamedTuple):
 
 
 def calibrate(
-    plan: GroupPlan, candidate: GroupCandidate, members: Members, own: AllScored, pooled: AllScored
+    plan: GroupPlan,
+    candidate: GroupCandidate,
+    members: Members,
+    own: AllScored,
+    pooled: AllScored,
+    was_pooled: Mask,
 ) -> Intervals:
+    """`was_pooled` is as `pooled_in_folds` gives it."""
     rows, layout, count = plan.rows, own.predictor.blueprint.layout, len(members.groups)
     owners = own.predictor.grouped.members(rows.codes)
     is_own = owners < count
     is_drawn = own.scored.ticket < sample_size(len(layout.order))
     is_fitted = is_own & (rows.part != HELD_OUT)
-    sizes = np.bincount(owners[is_fitted], minlength=count)
+    counted = np.where(is_fitted, owners, count)  # the other rows go to a spare bin
+    sizes = np.bincount(counted, minlength=count)[:count]
 
     def sums(values: Floats) -> Floats:
-        return np.bincount(owners[is_fitted], values[is_fitted], count).astype(float)
+        return np.bincount(counted, values, count)[:count].astype(float)
 
     power = 1.0
     if plan.schema.weights:  # do residuals follow the weights, within groups?
@@ -64,7 +71,7 @@ def calibrate(
         )
     if exact is None or plan.pooled.split.timeline:  # a forecast errs by more than the noise
         errors = own.held_out_errors() * roots
-        usable = is_own & ~pooled_in_folds(candidate, rows) & np.isfinite(errors)
+        usable = is_own & ~was_pooled & np.isfinite(errors)
         # For a group with few held-out rows: its residuals, corrected as for least squares.
         spent = np.minimum(layout.ungrouped.n_terms + intercept, sizes - 1)
         spare_df = (sizes - spent).astype(float)

@@ -18,7 +18,7 @@ from leastwise.fitting.levels import LevelChoice
 from leastwise.fitting.plan import Plan, make_plan
 from leastwise.fitting.scan import Scanned
 
-MOST_GROUPS = 50_000
+MOST_GROUPS = 50_000  # their codes fit 16 bits, which numpy sorts in linear time
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class GroupPlan:
 
     @cached_property
     def _weights(self) -> Floats:
-        rows = self.subset(self.pooled.split.parts).load()
-        return np.bincount(rows.codes[:, -1], rows.weights, self.category.size).astype(float)
+        weights = self.rows.weights * np.isin(self.rows.part, self.pooled.split.parts)
+        return np.bincount(self.rows.codes[:, -1], weights, self.category.size).astype(float)
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """Each group's, of the training rows' weight."""
         return np.asarray(self._weights / self._weights.sum())
@@ -88,4 +88,4 @@ def make_group_plan(scanned: Scanned, approach: Approach, progress: Progress) ->
         stats=replace(pooled.stats, level_counts=level_counts),
         levels=replace(pooled.levels, categories=pooled.levels.categories + levels.categories),
     )
-    return GroupPlan(pooled, whole, rows[np.argsort(groups, kind="stable")])
+    return GroupPlan(pooled, whole, rows[np.argsort(groups.astype(np.uint16), kind="stable")])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from leastwise.arrays import Floats, Indices, Mask
 from leastwise.features.rows import HELD_OUT, Rows
 from leastwise.model.model import ModelMetrics
 from leastwise.model.predictor import Predictor
-from leastwise.stats.metrics import ErrorSums, Metrics
+from leastwise.stats.metrics import metrics_by_run
 from leastwise.stats.sample import Scored
 
 
@@ -40,28 +40,22 @@ class AllScored:
         return self.predictor.link.errors(self.scored.rows, self.scored.held_out)
 
     def overall(self) -> ModelMetrics:
-        return self.metrics(np.array([0, len(self.scored)]))[0]
+        return ModelMetrics(**self.metrics(np.array([0, len(self.scored)]))[0])
 
-    def metrics(self, starts: Indices) -> list[ModelMetrics]:
-        """For each run of rows."""
+    def metrics(self, starts: Indices) -> list[dict[str, Any]]:
+        """The fields of `ModelMetrics`, for each run of rows."""
         scored, to_target = self.scored, self.predictor.link.to_target
         is_test = scored.rows.part == HELD_OUT
         in_folds = ~is_test & ~np.isnan(scored.held_out)
         predicted, unseen = to_target(scored.fitted), to_target(scored.held_out)
         kinds = (predicted, ~is_test), (predicted, is_test), (unseen, in_folds)
-        by_run = zip(*(self._metrics(starts, *kind) for kind in kinds), strict=True)
-        return [ModelMetrics(train=train, test=test, cv=cv) for train, test, cv in by_run]
-
-    def _metrics(self, starts: Indices, predicted: Floats, chosen: Mask) -> list[Metrics | None]:
-        rows, loss = self.scored.rows, self.predictor.loss
-        counts = np.diff(np.append(0, np.cumsum(chosen))[starts]).tolist()
-        runs = map(slice, starts[:-1].tolist(), starts[1:].tolist())
-        return [
-            ErrorSums.of(rows.target[r], predicted[r], rows.weights[r], chosen[r], loss).metrics()
-            if count
-            else None
-            for r, count in zip(runs, counts, strict=True)
-        ]
+        rows, loss = scored.rows, self.predictor.loss
+        each = (
+            metrics_by_run(rows.target, values, rows.weights, chosen, starts, loss)
+            for values, chosen in kinds
+        )
+        by_run = zip(*each, strict=True)
+        return [{"train": train, "test": test, "cv": cv} for train, test, cv in by_run]
 
 
 def held_out_by(candidate: Candidate, rows: Rows) -> Iterator[tuple[Indices, Predictor]]:

@@ -18,10 +18,13 @@ from leastwise.fitting.groups.members import Members, grouped_predictor
 from leastwise.fitting.groups.plan import GroupPlan
 from leastwise.fitting.groups.sorted_rows import SortedRows
 from leastwise.fitting.summarise import Summariser
-from leastwise.model.model import Trial
+from leastwise.model.model import SolverReport, Trial
 from leastwise.model.predictor import Predictor
 from leastwise.solvers.groups import spreads_of
+from leastwise.training.folds import fit_folds
 from leastwise.training.scores import Score, best_of, simplest_of
+from leastwise.training.solution import Solution
+from leastwise.training.training import Training
 
 _MOST_COEFFICIENTS = 2_000_000
 # Measured, with the folds' models, the reply and the stored file.
@@ -98,11 +101,22 @@ class GroupSummariser(Summariser):
             start = 0.8
             fitter, alpha, trials = _tune_alpha(fitter, pooled, stretch(progress, 0.15, start))
             tuned = {"alpha": alpha}
-        borders, folds, predictors = np.linspace(start, 1, len(pooled.folds) + 1), [], []
-        for place, (fold, own) in enumerate(zip(pooled.folds, pooled.fold_predictors, strict=True)):
-            share = stretch(progress, borders[place], borders[place + 1])
-            predictors.append(fitter.fit(fold.training.rows.parts, own, share).predictor)
-            folds.append(replace(fold, held_out=plan.subset(fold.held_out.parts)))
+        pooled_in = dict(
+            zip(
+                (fold.training.rows.parts for fold in pooled.folds),
+                pooled.fold_predictors,
+                strict=True,
+            )
+        )
+
+        def solve(training: Training, share: Progress) -> Solution:
+            parts = training.rows.parts
+            return Solution(fitter.fit(parts, pooled_in[parts], share).predictor, SolverReport())
+
+        # Groups that are fitted one by one spend their time in Python, or are shared out already.
+        is_batched = can_batch(algorithm, layout)
+        predictors = fit_folds(pooled.folds, solve, is_batched, stretch(progress, start, 1))
+        folds = [replace(fold, held_out=plan.subset(fold.held_out.parts)) for fold in pooled.folds]
         settled = algorithm.changed(**tuned)
         return GroupCandidate(
             settled, pooled.training, folds, predictors, tuned, trials, pooled=pooled, fitter=fitter

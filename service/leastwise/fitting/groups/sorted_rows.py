@@ -1,12 +1,12 @@
 """Training rows that are sorted by group, and which of those groups are large enough to fit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from leastwise.algorithms.algorithm import Algorithm
 from leastwise.arrays import Floats, Indices, Mask
+from leastwise.cores import unlocked_property
 from leastwise.features.group_terms import listed_terms
 from leastwise.features.layout import Layout
 from leastwise.features.rows import Rows
@@ -21,20 +21,21 @@ class SortedRows:
     rows: Rows  # whose last code is their group
     groups: Indices  # the codes of the groups that are meant, rising. No row has another.
 
-    @cached_property
+    @unlocked_property
     def starts(self) -> Indices:
-        return np.append(self.rows.codes[:, -1].searchsorted(self.groups), len(self.rows))
+        codes = self.rows.codes[:, -1]
+        return np.append(codes.searchsorted(self.groups.astype(codes.dtype)), len(codes))
 
     @property
     def sizes(self) -> Indices:
         return np.diff(self.starts)
 
-    @cached_property
+    @unlocked_property
     def places(self) -> Indices:
         """Of each row's group, among `groups`."""
         return np.repeat(np.arange(len(self.groups)), self.sizes)
 
-    @cached_property
+    @unlocked_property
     def spreads(self) -> Spreads:
         """Of the numeric columns."""
         return spreads_of(self.runs(self.rows.numbers))
@@ -72,5 +73,7 @@ class SortedRows:
         sizes = self.sizes + is_fold
         if algorithm.is_penalised:
             return self.only(sizes >= _FEWEST_PENALISED)
+        if sizes.min() > max(layout.n_terms + 1, _FEWEST_ROWS):  # whatever terms each one has
+            return self
         needed = np.maximum(self.n_unknowns(layout, algorithm.fit_intercept) + 1, _FEWEST_ROWS)
         return self.only(sizes >= needed)
