@@ -21,6 +21,7 @@ from benchmarks import kernel_svr, serving, solving, whole_fits
 from benchmarks.groups import many_groups
 from benchmarks.long_svr import long_svr
 from benchmarks.peers.environments import versions
+from benchmarks.prediction_rates import prediction_rates
 from benchmarks.results import HEADER, Row, update_page
 from benchmarks.setting import ROOT, Setting, hardware, use_native_blas
 from leastwise.cores import single_threaded_blas
@@ -31,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterator[Row]]] = {
     "predict-1": serving.one_row,
     "predict-1000": serving.many_rows,
     "record": serving.record,
+    "predict-models": prediction_rates,
     "fit": serving.fit_route,
     "fit-csv": lambda setting: whole_fits.csv(setting).rows(setting),
     "fit-lasso": lambda setting: whole_fits.lasso(setting).rows(setting),

@@ -41,17 +41,17 @@ def record(setting: Setting) -> Iterator[Row]:
     data = {f"x{place}": X[:, place].tolist() for place in range(16)}
     for place in range(16, 20):
         data[f"x{place}"] = [f"level {round(cell)}" for cell in X[:, place]]
-    with _service(setting) as api:
+    with service(setting) as api:
         model = api.fit(data=data | {"y": Y}, target="y")["id"]
         first = {name: cells[0] for name, cells in data.items()}
-        ours = _rate(setting, api.http, Call("/predict", as_json(model_id=model, data=[first])))
-        theirs = _rate(setting, api.http, _one_row_call(api))
+        ours = rate(setting, api.http, Call("/predict", as_json(model_id=model, data=[first])))
+        theirs = rate(setting, api.http, _one_row_call(api))
     work = "`/predict`, one record of 16 numbers and 4 categories"
     yield Row(work, 0.7, "Leastwise, 1 × 20 matrix", ours, theirs, unit="rate")
 
 
 def fit_route(setting: Setting) -> Iterator[Row]:
-    with _service(setting) as api, plain_api(setting.folder) as peer:
+    with service(setting) as api, plain_api(setting.folder) as peer:
         for format, n, target in (("json", 100_000, 5), ("csv", 500_000, 2)):
             call, rows = _fit_call(setting.rows(n), format)
             seconds, reply = best_of(partial(call.send, api.http), setting.budget)
@@ -78,7 +78,7 @@ def latency(setting: Setting) -> Iterator[Row]:
         while not done.is_set():
             call.send(client)
 
-    with _service(setting) as api, ThreadPoolExecutor(1) as pool:
+    with service(setting) as api, ThreadPoolExecutor(1) as pool:
         probe = _one_row_call(api)
         for name, burden in burdens.items():
             repeating = pool.submit(repeat, burden, api.http, done := Event())
@@ -94,7 +94,7 @@ def latency(setting: Setting) -> Iterator[Row]:
 def memory(setting: Setting) -> Iterator[Row]:
     for format in ("parquet", "arrow"):
         call, rows = _fit_call(setting.rows(2_000_000), format)
-        with _service(setting) as api:
+        with service(setting) as api:
             _fit_call(100, format)[0].send(api.http)  # so that a worker is there, and warm
             growth = _peak_growth(api, call)
         work = f"Peak memory of `/fit`, OLS, {shape_of(rows)}, {format.title()}"
@@ -109,12 +109,12 @@ def start(setting: Setting) -> Iterator[Row]:
             return time.perf_counter() - began
 
     folder, runs = mlserver_folder(Problem(setting, X, Y)), range(1 if setting.quick else 4)
-    ours = min(seconds_to_enter(lambda: _service(setting)) for _ in runs)
+    ours = min(seconds_to_enter(lambda: service(setting)) for _ in runs)
     theirs = min(seconds_to_enter(lambda: mlserver(folder)) for _ in runs) if folder else None
     yield Row("Start to ready, kernels cached", 2, "MLServer", ours, theirs)
 
 
-def _service(setting: Setting) -> Service:
+def service(setting: Setting) -> Service:
     return Service(tempfile.mkdtemp(dir=setting.folder), access_log=False, debug=False)
 
 
@@ -179,7 +179,7 @@ def _one_row_call(api: Service) -> Call:
     return _by_json(api.fit(X=X, y=Y)["id"], X[:1])[0]
 
 
-def _rate(setting: Setting, client: httpx.Client, call: Call) -> float | None:
+def rate(setting: Setting, client: httpx.Client, call: Call) -> float | None:
     runs = range(1 if setting.quick else 3)
     loads = [call.load(client, setting, connections=8, seconds=2) for _ in runs]
     return max((load.rate for load in loads if load), default=None)
@@ -194,12 +194,12 @@ def _beside_mlserver(
             call = Call(f"{MLSERVER_MODEL}/infer", as_json(inputs=_inputs(rows, data=rows.ravel())))
             wanted, theirs = (
                 call.send(peer).json()["outputs"][0]["data"],
-                _rate(setting, peer, call),
+                rate(setting, peer, call),
             )
-    with _service(setting) as api:
+    with service(setting) as api:
         model = api.fit(X=X, y=Y)["id"]
         for name, (target, way) in ways.items():
             call, read = way(model, rows)
             agreement = wanted and same_predictions(read(call.send(api.http)), wanted, 1e-9)
-            work, ours = f"{name}, {shape_of(rows)}", _rate(setting, api.http, call)
+            work, ours = f"{name}, {shape_of(rows)}", rate(setting, api.http, call)
             yield Row(work, target, "MLServer, JSON", ours, theirs, agreement, "rate")
