@@ -15,6 +15,7 @@ MODELS = {
     "`gam`": {"algorithm": "gam"},
     "`gam` with a remainder": {"algorithm": "gam", "remainder": True},
     "`ols` with `by`": {"by": "store"},
+    "`gam` with `by`": {"by": "store", "algorithm": "gam", "cv": 0},
 }
 
 

@@ -83,28 +83,26 @@ def _spreads(
     values: Floats, weights: Floats, starts: Indices
 ) -> tuple[Floats, Floats, Floats, Floats]:
     shape = len(starts) - 1, values.shape[1]
-    means, sds, lows, highs = np.zeros(shape), np.zeros(shape), np.empty(shape), np.empty(shape)
-    totals, slips = np.empty(shape[1]), np.empty(shape[1])
+    means, sds, lows, highs = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape)
     for group in range(shape[0]):
-        mean, squares, low, high = means[group], sds[group], lows[group], highs[group]
-        totals[:], slips[:], low[:], high[:] = 0, 0, np.inf, -np.inf
-        for i in range(starts[group], starts[group + 1]):
-            for j in range(shape[1]):
-                value = values[i, j]
-                totals[j] += 0.0 if np.isnan(value) else weights[i]
-                mean[j] += 0.0 if np.isnan(value) else weights[i] * value
-                low[j] = value if value < low[j] else low[j]
-                high[j] = value if value > high[j] else high[j]
-        for j in range(shape[1]):  # so that a constant is exactly its own mean
-            mean[j] = low[j] if low[j] == high[j] else mean[j] / totals[j]
-        for i in range(starts[group], starts[group + 1]):
-            for j in range(shape[1]):
-                step = 0.0 if np.isnan(values[i, j]) else values[i, j] - mean[j]
-                slips[j] += weights[i] * step
-                squares[j] += weights[i] * step * step
+        first, end = np.uint64(starts[group]), np.uint64(starts[group + 1])
         for j in range(shape[1]):
-            mean[j] += slips[j] / totals[j]  # the first sum's rounding error
-            squares[j] = np.sqrt(squares[j] / totals[j])
+            total, moment, low, high = 0.0, 0.0, np.inf, -np.inf
+            for i in range(first, end):
+                value = values[i, j]
+                if not np.isnan(value):
+                    total += weights[i]
+                    moment += weights[i] * value
+                    low, high = min(low, value), max(high, value)
+            mean = low if low == high else moment / total  # a constant is exactly its own mean
+            slip, squares = 0.0, 0.0
+            for i in range(first, end):
+                step = values[i, j] - mean
+                if not np.isnan(values[i, j]):
+                    slip += weights[i] * step
+                    squares += weights[i] * step * step
+            means[group, j] = mean + slip / total  # less the first sum's rounding error
+            sds[group, j], lows[group, j], highs[group, j] = np.sqrt(squares / total), low, high
     return means, sds, lows, highs
 
 
@@ -120,7 +118,11 @@ def _solve_each(
 ) -> tuple[Floats, Floats, Indices]:
     count, width = usable.shape
     slopes, inverses = np.zeros((count, width)), np.zeros((count, width, width))
-    ranks, places, roots = np.empty(count, np.int64), np.empty(width + 1, np.int64), weights**0.5
+    ranks, places, roots = (
+        np.empty(count, np.int64),
+        np.empty(width + 1, np.int64),
+        np.sqrt(weights),
+    )
     for group in range(count):
         first, size = starts[group], 0
         for j in order:
@@ -131,8 +133,10 @@ def _solve_each(
         lengths, floors = np.empty(size), np.empty(size)
         for k in range(size + 1):
             column, j = columns[k], places[k]
+            shift = shifts[group, j]
             for i in range(len(column)):
-                column[i] = (values[first + i, j] - shifts[group, j]) * roots[first + i]
+                row = np.uint64(first + i)
+                column[i] = (values[row, np.uint64(j)] - shift) * roots[row]
             if k < size:
                 lengths[k] = np.sqrt(dot(column, column))
                 floors[k] = tolerances[group] * lengths[k]

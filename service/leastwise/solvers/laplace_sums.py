@@ -40,7 +40,7 @@ class _Factored(NamedTuple):
     columns: Indices  # the others, in which a and b are measured from the `highs`
     highs: Floats  # among the vectors
     ranges: Floats
-    tiles: Floats  # of e²ᵇ, with columns of 1 as padding
+    tiles: Floats  # of e²ᵇ, padded with columns of 1 to two groups or more
     coefficients: Floats  # times Π e⁻ᵇ
 
 
@@ -69,10 +69,18 @@ class LaplaceExpansion(Expansion[Laplace]):
         columns, plain = np.flatnonzero(is_open), np.flatnonzero(~is_open)
         lanes = TILE if len(caps) <= _CACHED_COLUMNS else TILE // 2
         b = vectors[:, columns] - highs[columns]
-        padded = np.pad(b, ((0, 0), (0, -len(columns) % COLUMNS_AT_ONCE)))
+        padded = np.pad(
+            b,
+            ((0, 0), (0, max(2 * COLUMNS_AT_ONCE - len(columns), -len(columns) % COLUMNS_AT_ONCE))),
+        )
         return _Factored(
-            *(Laplace(caps[plain]).formula, plain, tiled(vectors[:, plain], lanes)),
-            *(columns, highs[columns], ranges[columns], tiled(np.exp(2 * padded), lanes)),
+            Laplace(caps[plain]).formula,
+            plain,
+            tiled(vectors[:, plain], lanes),
+            columns,
+            highs[columns],
+            ranges[columns],
+            tiled(np.exp(2 * padded), lanes),
             self.coefficients * np.exp(-b.sum(axis=1)),
         )
 
@@ -116,25 +124,40 @@ def _add_sums(
                 for lane in range(len(factors)):
                     shared[lane] *= factors[lane]
                 shared[len(factors) :] = 0
-            totals[i] += _sum_of_products(heights[i], tile, shared, products)
+            totals[i] += _sum_of_products(heights, i, tile, shared, products)
     for i, row in enumerate(order):
         sums[row] += totals[i] * np.exp(-exponents[i])
 
 
 @compiled(fastmath={"reassoc", "contract"}, forceinline=True)
-def _sum_of_products(heights: Floats, tile: Floats, factors: Floats, products: Floats) -> float:
+def _sum_of_products(
+    heights: Floats, row: int, tile: Floats, factors: Floats, products: Floats
+) -> float:
     """Σ over the lanes of factor × Π over the columns of min(height, tile)."""
+    last, total = len(tile) - COLUMNS_AT_ONCE, 0.0
+    held = _group(heights, row, 0)
     for lane in range(len(factors)):
-        products[lane] = factors[lane]
-    for group in range(len(heights) // COLUMNS_AT_ONCE):
+        products[lane] = _times_group(factors[lane], held, tile, 0, lane)
+    for group in range(1, last // COLUMNS_AT_ONCE):
         first = group * COLUMNS_AT_ONCE
-        held = heights[first], heights[first + 1], heights[first + 2], heights[first + 3]
+        held = _group(heights, row, first)
         for lane in range(len(factors)):
-            product = products[lane]
-            for offset in range(COLUMNS_AT_ONCE):
-                product *= lesser(tile[first + offset, lane], held[offset])
-            products[lane] = product
-    total = 0.0
+            products[lane] = _times_group(products[lane], held, tile, first, lane)
+    held = _group(heights, row, last)
     for lane in range(len(factors)):
-        total += products[lane]
+        total += _times_group(products[lane], held, tile, last, lane)
     return total
+
+
+@compiled(forceinline=True)
+def _group(heights: Floats, row: int, at: int) -> tuple[float, ...]:
+    return heights[row, at], heights[row, at + 1], heights[row, at + 2], heights[row, at + 3]
+
+
+@compiled(forceinline=True)
+def _times_group(
+    product: float, held: tuple[float, ...], tile: Floats, first: int, lane: int
+) -> float:
+    for offset in range(COLUMNS_AT_ONCE):
+        product *= lesser(tile[np.uint64(first + offset), lane], held[offset])
+    return product

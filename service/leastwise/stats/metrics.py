@@ -63,8 +63,8 @@ class ErrorSums:
         return self.squared / self.weight
 
     def metrics(self) -> Metrics:
-        sums = self.weight, self.squared, self.absolute, self.largest, self.scatter
-        return Metrics(n=self.count, **_statistics(*np.array(sums), self.own_losses))
+        sums = np.array([self.weight, self.squared, self.absolute, self.largest, self.scatter])
+        return Metrics(n=self.count, **_statistics(sums, self.own_losses))
 
 
 def metrics_by_run(
@@ -73,25 +73,22 @@ def metrics_by_run(
     """The fields of `Metrics` for the `chosen` rows from each start to the next, if it has any."""
     if not chosen.any():
         return [None] * (len(starts) - 1)
-    counts, weight, squared, absolute, largest, _, scatter = _sum_runs(
-        actual, predicted, weights, chosen, starts
-    )
+    sums = _sum_runs(actual, predicted, weights, chosen, starts)
+    counts = sums[0].astype(np.int64)
     own_losses = {}
     if loss.metric:
-        runs = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+        runs = np.repeat(np.arange(len(counts)), counts)
         costs = weights[chosen] * loss.of(actual[chosen], predicted[chosen])
         own_losses[loss.metric] = np.bincount(runs, costs, len(counts))
-    fields = {"n": counts.astype(np.int64)}
-    fields |= _statistics(weight, squared, absolute, largest, scatter, own_losses)
+    fields = {"n": counts} | _statistics(np.delete(sums, [0, 5], axis=0), own_losses)
     by_run = zip(*(values.tolist() for values in fields.values()), strict=True)
     return [dict(zip(fields, values, strict=True)) if values[0] else None for values in by_run]
 
 
 @np.errstate(all="ignore")
-def _statistics(
-    weight: Any, squared: Any, absolute: Any, largest: Any, scatter: Any, own: dict[str, Any]
-) -> dict[str, Any]:
-    """From numpy's numbers, or its arrays. What is undefined is not finite, and so becomes null."""
+def _statistics(sums: Floats, own: dict[str, Any]) -> dict[str, Any]:
+    """For one set of rows, or many. What is undefined is not finite, and so becomes null."""
+    weight, squared, absolute, largest, scatter = sums
     return {
         "sse": squared,
         "mse": squared / weight,
@@ -107,6 +104,7 @@ def _statistics(
 def _sum_runs(
     actual: Floats, predicted: Floats, weights: Floats, chosen: Mask, starts: Indices
 ) -> Floats:
+    """(7, runs): the numbers of `ErrorSums`, in the order of its fields."""
     sums = np.empty((7, len(starts) - 1))
     for run in range(len(starts) - 1):
         own = slice(starts[run], starts[run + 1])

@@ -203,12 +203,14 @@ class GroupedFunctions(Grouped):
         """Each member that has rows among the `chosen`, those rows, and their places there."""
         members = self.members(rows.codes)[chosen]
         order = np.argsort(members, kind="stable")
-        present, starts = np.unique(members[order], return_index=True)
-        for member, places in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
-            blueprint, own = self.scales.blueprint(member, rows.blueprint), chosen[places]
-            codes = np.ascontiguousarray(rows.codes[own, :-1])
-            expanded = Expanded(blueprint, self.term_means[member], rows.numbers[own], codes)
-            yield self.functions[member], expanded, places
+        numbers, codes = rows.numbers.take(chosen[order], 0), rows.codes[chosen[order], :-1]
+        counts = np.bincount(members)
+        present, start = np.flatnonzero(counts), 0
+        for member, end in zip(present.tolist(), np.cumsum(counts[present]).tolist(), strict=True):
+            blueprint, own = self.scales.blueprint(member, rows.blueprint), slice(start, end)
+            expanded = Expanded(blueprint, self.term_means[member], numbers[own], codes[own])
+            yield self.functions[member], expanded, order[own]
+            start = end
 
 
 @compiled()
@@ -224,9 +226,10 @@ def _member_sums(
 ) -> Floats:
     """`design` is compact. A term that rests on an unseen cell takes its member's mean."""
     sums = np.empty(len(members))
-    for i, member in enumerate(members):
-        total = 0.0
-        for j, term in enumerate(places):
+    for i in range(len(members)):
+        member, total = np.uint64(members[i]), 0.0
+        for j in range(len(places)):
+            term = np.uint64(places[j])
             value = term_means[member, term] if np.isnan(design[i, j]) else design[i, j]
             total += value * weights[member, term]
         for category in range(len(lookups) - 1):  # the last is that of the groups
@@ -234,7 +237,7 @@ def _member_sums(
             if code >= 0:
                 total += weights[member, start + code]
             else:
-                for term in range(start, start + lookups[category, 2]):
-                    total += weights[member, term] * term_means[member, term]
+                for level in range(start, start + lookups[category, 2]):
+                    total += weights[member, level] * term_means[member, level]
         sums[i] = total + intercepts[member]
     return sums
