@@ -374,3 +374,10 @@ def test_a_long_column_of_ids_is_left_out_and_one_of_amounts_is_not():
     table = table_from_arrays({kind: [f"{kind}{n}" for n in numbers] for kind in "A$"})
     assert table.unusable("A").code == "identifier"
     assert values(table, "$") == list(numbers)
+
+
+@pytest.mark.parametrize("cell", ["2024-01-31", "31 Jan 2024", "2024-W05"])
+@pytest.mark.parametrize("n_rows", [2, 1000])
+def test_whole_days_are_floats(cell, n_rows):
+    table = column_of(*[cell] * n_rows)
+    assert table.numbers([table.infer("x")]).dtype == np.float64

@@ -181,7 +181,7 @@ def _start_of_period(cell: str) -> float:
     if match["kind"] != "w":
         return _days(year, str(3 * number - 2 if match["kind"] == "q" else number), "1")
     try:
-        return date.fromisocalendar(int(year), number, 1).toordinal() - _EPOCH
+        return float(date.fromisocalendar(int(year), number, 1).toordinal() - _EPOCH)
     except ValueError:
         return np.nan
 
@@ -192,7 +192,7 @@ def _days(year: str, month: str, day: str) -> float:
         moment = date(century + int(year), int(_MONTHS.get(month, month)), int(day))
     except (KeyError, ValueError):
         return np.nan
-    return moment.toordinal() - _EPOCH
+    return float(moment.toordinal() - _EPOCH)
 
 
 def _time_of_day(text: str) -> float:
