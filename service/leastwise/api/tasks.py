@@ -46,18 +46,19 @@ def fit_upload(context: Context, upload: Upload) -> NewModel:
         earlier = context.store.load(submission.options.like)
         given = options_like(earlier, submission.options, submission.has_table, submission.format())
         submission.options = read_options(FitOptions, (), given)
-    with ThreadPoolExecutor(1) as thread:  # reading leaves a core idle for much of its time
-        digest = thread.submit(sha256_of, submission.content)
-        options, table = submission.options, submission.table(submission.options.target)
-    origin = Origin(sha256=digest.result(), format=submission.format())
+    options, table = submission.options, submission.table(submission.options.target)
+    content, format = submission.content, submission.format()
     del submission  # parsed JSON can be several times the size of its table
-    model = fit(table, options, context.for_run(table))
+    with ThreadPoolExecutor(1) as thread:  # a fit leaves a core idle between its passes
+        digest = thread.submit(sha256_of, content)
+        model = fit(table, options, context.for_run(table))
+    origin = Origin(sha256=digest.result(), format=format)
     changes = feature_changes(earlier, model) if earlier else []
     model = model.model_copy(
         update={"data": model.data or origin, "warnings": changes + model.warnings}
     )
-    content, description = model.to_json(), to_json(model.description())
-    return NewModel(model.id, model.algorithm, content, description, time.perf_counter() - start)
+    stored, description = model.to_json(), to_json(model.description())
+    return NewModel(model.id, model.algorithm, stored, description, time.perf_counter() - start)
 
 
 def fingerprint_upload(context: Context, upload: Upload) -> str:

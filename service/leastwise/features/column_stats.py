@@ -94,20 +94,29 @@ def _scan(
     width = numbers.shape[1]
     high, low = np.zeros((n_parts, 2, width)), np.zeros((n_parts, 2, width))
     gaps, lows, highs = np.zeros(width), np.full(width, np.inf), np.full(width, -np.inf)
-    for i, part in enumerate(parts):
-        if part == HELD_OUT:
+    whole = np.zeros((2, n_parts))  # the weight of rows with no gap, which every column shares
+    for i in range(len(parts)):
+        if parts[i] == HELD_OUT:
             continue
+        part, weight, n_gaps = np.uint32(parts[i]), weights[i], 0
         for j in range(width):
             value = numbers[i, j]
-            gaps[j] += 1.0 if np.isnan(value) else 0.0
+            n_gaps += np.isnan(value)
             lows[j] = value if value < lows[j] else lows[j]
             highs[j] = value if value > highs[j] else highs[j]
-        for j in range(width):
-            weighted = 0.0 if np.isnan(numbers[i, j]) else weights[i] * numbers[i, j]
+            weighted = 0.0 if np.isnan(value) else weight * value
             high[part, 0, j], error = two_sum(high[part, 0, j], weighted)
             low[part, 0, j] += error
+        if not n_gaps:
+            whole[0, part], error = two_sum(whole[0, part], weight)
+            whole[1, part] += error
+            continue
         for j in range(width):
-            weight = 0.0 if np.isnan(numbers[i, j]) else weights[i]
-            high[part, 1, j], error = two_sum(high[part, 1, j], weight)
+            gaps[j] += np.isnan(numbers[i, j])
+            high[part, 1, j], error = two_sum(high[part, 1, j], 0.0 if np.isnan(numbers[i, j]) else weight)
             low[part, 1, j] += error
+    for part in range(n_parts):
+        for j in range(width):
+            high[part, 1, j], error = two_sum(high[part, 1, j], whole[0, part])
+            low[part, 1, j] += error + whole[1, part]
     return high, low, gaps, lows, highs

@@ -3,9 +3,8 @@
 import codecs
 import hashlib
 from dataclasses import dataclass
-from io import BufferedReader
 from operator import itemgetter
-from typing import Generic, NamedTuple, Self, TypeVar, cast
+from typing import Generic, NamedTuple, Self, TypeVar
 from urllib.parse import parse_qsl
 
 from python_multipart.multipart import parse_options_header
@@ -32,6 +31,7 @@ _CURLS_DEFAULT = "application/x-www-form-urlencoded"
 _MAY_BE_JSON = (JSON, _CURLS_DEFAULT, "text/plain", "")
 _SPELT_OUT = ("json", "jsonl", "csv", "tsv")
 _SMALL_CELLS, _SMALL_COLUMNS = 100_000, 1000
+_HASHED_AT_ONCE = 1 << 23  # bytes; between blocks, the hashing thread must wait for the GIL
 _READING_OPTIONS = frozenset(ReadOptions.model_fields) - {"format"}
 
 
@@ -196,8 +196,11 @@ class Submission(Generic[Kind]):
 
 
 def sha256_of(content: Content) -> str:
+    digest = hashlib.sha256()
     with open_binary(content) as file:
-        return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
+        while block := file.read(_HASHED_AT_ONCE):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _is_json_body(content: Content, media_type: str, pairs: Pairs) -> bool:
