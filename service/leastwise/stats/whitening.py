@@ -101,13 +101,13 @@ def _shift(coordinates: Floats, shifts: Floats, places: Codes) -> Floats:
     """Add to each row, in place, the `shifts` at its `places`. Returns its squared length."""
     squares = np.empty(len(places))
     for i in range(len(places)):
-        row, total = coordinates[i], 0.0
-        for place in places[i]:
-            shift = shifts[place]
-            for j in range(len(row)):
-                row[j] += shift[j]
-        for j in range(len(row)):
-            total += row[j] * row[j]
+        for k in range(places.shape[1]):
+            place = places[i, k]
+            for j in range(coordinates.shape[1]):
+                coordinates[i, j] += shifts[place, j]
+        total = 0.0
+        for j in range(coordinates.shape[1]):
+            total += coordinates[i, j] ** 2
         squares[i] = total
     return squares
 
@@ -137,7 +137,8 @@ def _squared_lengths(
 def _sums_by_place(columns: Floats, places: Codes, n_places: int) -> Floats:
     sums = np.zeros((n_places, len(columns)))
     for i in range(len(places)):
-        for place in places[i]:
+        for k in range(places.shape[1]):
+            place = np.uint32(places[i, k])
             for j in range(len(columns)):
-                sums[np.uint32(place), j] += columns[j, i]
+                sums[place, j] += columns[j, i]
     return sums

@@ -34,7 +34,9 @@ def beside_kept(
     for name in copied:
         if name in columns:
             raise Invalid(f"The reply has its own column {quote(name)}. Rename the one in `keep`.")
-    return pl.DataFrame({**copied, **columns})
+    # The frame's own constructor takes longer than a thousand predictions.
+    first, *others = (cells.alias(name) for name, cells in {**copied, **columns}.items())
+    return first.to_frame().hstack(others, in_place=True)
 
 
 def write_table(frame: pl.DataFrame, format: WriteFormat) -> bytes:

@@ -56,7 +56,7 @@ class ArrowTable(ListTable):
         cells: list[Any] = [c.type == "number" and self._columns.get(c.name) for c in columns]
         if set(map(type, cells)) == {np.ndarray}:
             by_column = np.array(cells, np.float64)
-            if not np.isinf(by_column).any():
+            if not np.count_nonzero(np.isinf(by_column)):
                 return np.ascontiguousarray(by_column.T)
         return super().numbers(columns)
 

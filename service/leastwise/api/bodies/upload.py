@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 from typing import Generic, NamedTuple, Self, TypeVar
 from urllib.parse import parse_qsl
@@ -57,7 +58,12 @@ class Upload(NamedTuple):
 
     @property
     def query_pairs(self) -> Pairs:
-        return parse_qsl(self.query.decode(errors="replace")) if self.query else ()
+        return _pairs_of(self.query)
+
+
+@lru_cache(maxsize=16)  # a client sends the same query again and again
+def _pairs_of(query: bytes) -> Pairs:
+    return tuple(parse_qsl(query.decode(errors="replace")))
 
 
 class _File(NamedTuple):
