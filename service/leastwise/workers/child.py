@@ -1,5 +1,6 @@
 """The life of a worker process: receive a task, run it, send what came of it."""
 
+import gc
 import os
 import pickle
 import select
@@ -96,9 +97,11 @@ def serve(connection: socket.socket) -> None:
     settings: Settings = pickle.loads(channel.receive())
     store = Store(settings.model_copy(update={"cache_mb": min(settings.cache_mb, _CACHE_MB)}))
     while True:
-        channel.send_pickled(
-            _attempt(channel.receive(), Context(settings, store, ExitStack(), channel))
-        )
+        result = _attempt(channel.receive(), Context(settings, store, ExitStack(), channel))
+        # Python collects by the number of objects, so a cycle of a few could hold a table for long.
+        gc.collect()
+        channel.send_pickled(result)
+        del result
 
 
 def _end_when_closed(connection: socket.socket) -> None:
