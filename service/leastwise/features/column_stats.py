@@ -113,7 +113,8 @@ def _scan(
             continue
         for j in range(width):
             gaps[j] += np.isnan(numbers[i, j])
-            high[part, 1, j], error = two_sum(high[part, 1, j], 0.0 if np.isnan(numbers[i, j]) else weight)
+            filled = 0.0 if np.isnan(numbers[i, j]) else weight
+            high[part, 1, j], error = two_sum(high[part, 1, j], filled)
             low[part, 1, j] += error
     for part in range(n_parts):
         for j in range(width):

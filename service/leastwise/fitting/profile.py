@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.features.layout import Layout
 from leastwise.fitting.plan import Plan
-from leastwise.model.profile import Histogram, Profile
+from leastwise.model.profile import Profile, histograms_of
 from leastwise.stats.sample import Scored
 
 _SAMPLE_ROWS = 2000  # the smallest change that counts as drift is then nine standard errors
@@ -15,11 +15,10 @@ def make_profile(plan: Plan, layout: Layout, sample: Scored) -> Profile:
     names = [column.name for column in plan.schema.categories]
     level_counts = dict(zip(names, stats.level_counts, strict=False))
     gaps = {name: int(stats.gaps[place]) for name, place in layout.number_places.items()}
-    histograms, levels = {}, {}
+    numbers, levels = {}, {}
     for column, values in zip(layout.numbers, rows.numbers.T, strict=True):
         if column.type == "number":
-            is_logged = column.name in layout.logged
-            histograms[column.name] = Histogram.of(np.exp(values) if is_logged else values)
+            numbers[column.name] = np.exp(values) if column.name in layout.logged else values
     for category, codes in zip(layout.categories, rows.codes.T, strict=True):
         levels[category.column.name] = np.bincount(codes, minlength=category.size).tolist()
     return Profile(
@@ -27,6 +26,6 @@ def make_profile(plan: Plan, layout: Layout, sample: Scored) -> Profile:
         n_incomplete=plan.dataset.counts.dropped["gap"],
         gaps=gaps | {name: int(counts[-1]) for name, counts in level_counts.items()},
         scarce={name: int(c[:-1][c[:-1] <= 2].sum()) for name, c in level_counts.items()},
-        histograms=histograms,
+        histograms=histograms_of(numbers),
         levels=levels,
     )

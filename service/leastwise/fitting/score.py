@@ -1,6 +1,7 @@
 """The sixth step, and the last pass: every row is predicted, and its residual is summed."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ class ResidualSums:
     cv: ErrorSums
     sse: float  # on the scale that was fitted
     log_jacobian: float  # see `Regression`
-    sample: Scored
+    samples: tuple[Scored, ...]  # of each block; joining them at every sum would copy too much
     shape: ResidualShape | None
     auxiliary: Auxiliary | None
     robust: RowSums | ClusterSums | None
@@ -42,10 +43,18 @@ class ResidualSums:
         sums: dict[str, Any] = {
             name: None if a is None else a + b for name, (a, b) in pairs.items()
         }
-        sample = sums["sample"]
-        size = sample_size(sample.rows.numbers.shape[1] + sample.rows.codes.shape[1])
-        sums["sample"] = sample.thinned(size) if len(sample) > size + 1000 else sample
-        return ResidualSums(**sums)
+        total = ResidualSums(**sums)
+        is_swollen = sum(map(len, total.samples)) > 2 * total._sample_size
+        return replace(total, samples=(total.sample,)) if is_swollen else total
+
+    @cached_property
+    def sample(self) -> Scored:
+        return Scored.joined(self.samples).thinned(self._sample_size)
+
+    @property
+    def _sample_size(self) -> int:
+        rows = self.samples[0].rows
+        return sample_size(rows.numbers.shape[1] + rows.codes.shape[1])
 
 
 @dataclass(frozen=True)
@@ -155,7 +164,7 @@ class _Scorer:
             ErrorSums.of(rows.target, unseen, rows.weights, in_folds, predictor.loss),
             float(residuals[train] @ residuals[train]),
             self._log_jacobian(rows, train),
-            sample,
+            (sample,),
             ResidualShape.of(residuals[train] / self.response_sd) if self.diagnostics else None,
             auxiliary,
             robust,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import Invalid, quote
-from leastwise.model.profile import Histogram
+from leastwise.model.profile import histograms_of
 
 FORMAT_VERSION = 2
 
@@ -36,7 +36,7 @@ def _profile_from(sample: Fields, layout: Fields) -> Fields:
     numbers = {column["name"] for column in layout["numbers"] if column["type"] == "number"}
     drawn = np.array(sample["random"], bool)
     columns = {name: cells for name, cells in sample["columns"].items() if name in numbers}
-    return {"histograms": {n: Histogram.of(np.array(c, float)[drawn]) for n, c in columns.items()}}
+    return {"histograms": histograms_of({n: np.array(c, float)[drawn] for n, c in columns.items()})}
 
 
 # Each step changes a model in place, from that format to the next.

@@ -1,11 +1,12 @@
 """How the training rows were spread over each feature: what drift is measured against."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from leastwise.arrays import Floats
+from leastwise.arrays import Floats, Indices, Mask, compiled
 from leastwise.features.layout import Layout
 from leastwise.fields import Stored, require
 
@@ -28,20 +29,36 @@ class Histogram(Stored):
         require(max(self.below, default=0) <= self.n, "the counts are too large")
         return self
 
-    @classmethod
-    def of(cls, values: Floats) -> Self:
-        """Cuts lie near the quantiles, halfway between two different values.
 
-        So no row's own value is kept, and a value that comes back as float32 stays on its side.
-        """
-        values = np.sort(values[~np.isnan(values)])
-        n = len(values)
-        quantiles = values[(_SHARES * n).astype(int)] if n else values
-        starts, ends = values.searchsorted(quantiles), values.searchsorted(quantiles, "right")
-        ranks = np.union1d(starts, ends[ends - starts > 1])  # a tie gets a cut on either side
-        ranks = ranks[np.minimum(ranks, n - ranks) >= _FEWEST_BEYOND_A_CUT]
-        cuts = values[ranks - 1] / 2 + values[ranks] / 2
-        return cls(n=n, cuts=cuts.tolist(), below=ranks.tolist())
+def histograms_of(columns: Mapping[str, Floats]) -> dict[str, Histogram]:
+    """Of columns of one length. Cuts lie near the quantiles, halfway between two different values.
+
+    So no row's own value is kept, and a value that comes back as float32 stays on its side.
+    """
+    values = np.array(list(columns.values()), ndmin=2)
+    values.sort()  # which puts the gaps last
+    sizes = np.count_nonzero(~np.isnan(values), axis=1)
+    owners, ranks = np.nonzero(_places_to_cut(values, sizes))
+    cuts = (values[owners, ranks - 1] / 2 + values[owners, ranks] / 2).tolist()
+    below, starts = ranks.tolist(), owners.searchsorted(range(len(columns) + 1)).tolist()
+    return {
+        name: Histogram(n=n, cuts=cuts[start:stop], below=below[start:stop])
+        for name, n, start, stop in zip(columns, sizes.tolist(), starts, starts[1:], strict=False)
+    }
+
+
+@compiled()
+def _places_to_cut(values: Floats, sizes: Indices) -> Mask:
+    """For each row of sorted `values`, the ranks that have a cut just below them."""
+    is_cut = np.zeros(values.shape, np.bool_)
+    for column, n in enumerate(sizes):
+        own = values[column, :n]
+        for quantile in own[(_SHARES * n).astype(np.int64)] if n else own:
+            start, end = np.searchsorted(own, quantile), np.searchsorted(own, quantile, "right")
+            for rank in (start, end if end - start > 1 else start):  # a tie is cut on either side
+                if min(rank, n - rank) >= _FEWEST_BEYOND_A_CUT:
+                    is_cut[column, rank] = True
+    return is_cut
 
 
 class Profile(Stored):

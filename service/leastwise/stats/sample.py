@@ -1,6 +1,7 @@
 """A bounded sample of scored rows: a uniform draw, and the extremes that a draw would miss."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -40,9 +41,10 @@ class Scored:
     def __getitem__(self, which: Indices) -> Self:
         return type(self)(*(values[which] for values in vars(self).values()))
 
-    def __add__(self, later: Self) -> "Scored":
-        pairs = [(getattr(self, f.name), getattr(later, f.name)) for f in fields(self)]
-        return Scored(Rows.joined(pairs[0]), *map(np.concatenate, pairs[1:]))
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        rows, *others = zip(*(vars(block).values() for block in blocks), strict=True)
+        return cls(Rows.joined(rows), *map(np.concatenate, others))
 
     def training(self) -> Self:
         return self[np.flatnonzero(self.rows.part != HELD_OUT)]
