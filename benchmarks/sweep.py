@@ -18,7 +18,7 @@ import polars as pl
 
 from benchmarks.setting import linear_data, use_native_blas
 from benchmarks.timing import best_of, duration
-from benchmarks.traffic import MEDIA_TYPES, as_file, as_json
+from benchmarks.traffic import MEDIA_TYPES, Call, as_file, as_json
 from leastwise.model.model import Model, new_identity
 from tests.service import Service
 
@@ -101,10 +101,11 @@ def table(kind: str, n: int) -> pl.DataFrame:
 
 def sender(api: Service, form: str, frame: pl.DataFrame) -> Callable[..., httpx.Response]:
     """Posts the table, encoded once, to a path with options."""
+    headers = {}
     if form == "form":
-        files = {"data": ("table.csv", as_file(frame, "csv"))}
-        return lambda path, **options: api.http.post(path, files=files, data=options)
-    if form == "matrix":
+        request = httpx.Request("POST", "", files={"data": ("table.csv", as_file(frame, "csv"))})
+        content, headers = request.read(), {"content-type": request.headers["content-type"]}
+    elif form == "matrix":
         content = as_json(X=frame.rows(), columns=frame.columns)
     elif form in ("columns", "records"):
         content = as_json(
@@ -112,7 +113,8 @@ def sender(api: Service, form: str, frame: pl.DataFrame) -> Callable[..., httpx.
         )
     else:
         content = as_file(frame, form)
-    return partial(api.send, content=content, media_type=MEDIA_TYPES.get(form, "application/json"))
+    format = form if form in MEDIA_TYPES else "json"
+    return lambda path, **options: Call(path, content, format, headers).post(api.http, **options)
 
 
 def timed(request: Callable[[], httpx.Response]) -> tuple[str, httpx.Response]:

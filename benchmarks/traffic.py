@@ -49,12 +49,15 @@ class Call:
     def all_headers(self) -> dict[str, str]:
         return {"content-type": MEDIA_TYPES[self.format]} | self.headers
 
-    def send(self, client: httpx.Client) -> httpx.Response:
+    def post(self, client: httpx.Client, **options: Any) -> httpx.Response:
         # In pieces, since httpx copies all that is left of a body after each partial write.
         size, view = len(self.content), memoryview(self.content)
         pieces = (bytes(view[start : start + 2**20]) for start in range(0, size, 2**20))
         headers = self.all_headers | {"content-length": str(size)}
-        reply = client.post(self.path, content=pieces, headers=headers)
+        return client.post(self.path, params=options or None, content=pieces, headers=headers)
+
+    def send(self, client: httpx.Client) -> httpx.Response:
+        reply = self.post(client)
         if not reply.is_success:
             raise RuntimeError(f"{self.path}: {reply.status_code} {reply.text[:500]}")
         return reply

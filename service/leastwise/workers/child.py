@@ -100,6 +100,7 @@ def serve(connection: socket.socket) -> None:
         result = _attempt(channel.receive(), Context(settings, store, ExitStack(), channel))
         # Python collects by the number of objects, so a cycle of a few could hold a table for long.
         gc.collect()
+        gc.freeze()  # so that the next collection does not walk the cached models again
         channel.send_pickled(result)
         del result
 
