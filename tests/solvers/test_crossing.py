@@ -29,7 +29,11 @@ def test_the_rank_and_the_fit_are_those_of_the_columns(seed):
     assert summary.n_intercepts + solved.rank == np.linalg.matrix_rank(columns)
     fits = solved.fits()
     wanted = columns @ np.linalg.lstsq(columns * roots[:, None], y * roots)[0]
-    assert_allclose(X @ fits.slopes[0] + fits.offsets(strata), wanted, atol=1e-6)
+    assert_allclose(
+        X @ fits.slopes[0] + fits.intercepts[0] + fits.effects[0][strata].sum(axis=1),
+        wanted,
+        atol=1e-6,
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -108,12 +108,14 @@ def warm_up() -> None:
     from leastwise.features.rows import Rows, Schema
     from leastwise.fitting.fit import fit_rows
     from leastwise.fitting.scan import Scanned
+    from leastwise.solvers.landmark_svr import Tube
     from leastwise.solvers.least_squares import solve_least_squares
     from leastwise.solvers.summary import summarise
 
     warm_up_prediction()
     count, random = 12, np.random.default_rng(0)
     X, y, index = random.normal(size=(count, 2)), random.normal(size=count), np.arange(count)
+    Tube(Expansion(Kernel("rbf", 1.0), X, y), 0.1, (-1, 1)).loss_and_slopes(X, y, np.ones(count))
     strata = np.column_stack([index % 2, 2 + index % 3]).astype(np.int32)
     twins = X.take([0, 0], axis=1)  # so that one is aliased
     solve_least_squares(summarise(twins, y, np.ones(count), strata, (2, 3), factored=False))

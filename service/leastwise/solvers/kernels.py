@@ -23,6 +23,7 @@ _WORK_OF_EXP = 16
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, which is then in the lowest bits
 _EXP_FLOOR = -600.0  # lower is taken as zero, which keeps slow subnormals out of the sums
 
 _RBF, _POLY, _LAPLACE = range(3)
@@ -63,7 +64,7 @@ class Laplace:
 
     @cached_property
     def formula(self) -> Formula:
-        return _LAPLACE, 1.0, 1, 0.0, _padded(self.caps[None])[0]
+        return _LAPLACE, 1.0, 1, 0.0, padded(self.caps[None])[0]
 
 
 AnyKernel = TypeVar("AnyKernel", bound=Kernel | Laplace)
@@ -98,16 +99,16 @@ class Expansion(Generic[AnyKernel]):
 
     def kernels(self, rows: Floats) -> Floats:
         """K(rows, vectors), (n, m)."""
-        out = np.empty((len(rows), len(self.tiles) * TILE))
-        _fill_matrix(self.kernel.formula, _padded(rows), self.tiles, out)
-        return out[:, : len(self.vectors)]
+        out = np.empty((len(rows), len(self.vectors)))
+        fill_matrix(self.kernel.formula, padded(rows), self.tiles, out)
+        return out
 
     @unlocked_property
     def tiles(self) -> Floats:
         return tiled(self.vectors)
 
     def _add(self, rows: Floats, sums: Floats) -> None:
-        _add_sums(self.kernel.formula, _padded(rows), self.tiles, writable(self.coefficients), sums)
+        _add_sums(self.kernel.formula, padded(rows), self.tiles, writable(self.coefficients), sums)
 
 
 def kernel_matrix(kernel: Kernel | Laplace, rows: Floats, vectors: Floats) -> Floats:
@@ -125,7 +126,8 @@ def tiled(vectors: Floats, lanes: int = TILE) -> Floats:
     return tiles
 
 
-def _padded(rows: Floats) -> Floats:
+def padded(rows: Floats) -> Floats:
+    """With as many columns as their tiles would have."""
     points = np.zeros((len(rows), _rounded_up(rows.shape[1], COLUMNS_AT_ONCE)))
     points[:, : rows.shape[1]] = rows
     return points
@@ -138,11 +140,12 @@ def fill_kernel_rows(formula: Formula, tiles: Floats, indices: Indices, out: Flo
     for k, index in enumerate(indices):
         for column in range(tiles.shape[1]):
             points[k, column] = tiles[index // TILE, column, index % TILE]
-    _fill_matrix(formula, points, tiles, out)
+    fill_matrix(formula, points, tiles, out)
 
 
 @compiled(fastmath=False)
-def _fill_matrix(formula: Formula, points: Floats, tiles: Floats, out: Floats) -> None:
+def fill_matrix(formula: Formula, points: Floats, tiles: Floats, out: Floats) -> None:
+    """Set `out` (n, m) to the kernels between padded points and the first m tiled vectors."""
     scratch = aligned_zeros(TILE)
     for at in range(len(tiles)):
         for k in range(len(points)):
@@ -231,10 +234,11 @@ def lesser(a: float, b: float) -> float:
 @compiled(fastmath={"contract"}, forceinline=True)
 def exp_of_negative(x: float) -> float:
     """eˣ for x ≤ 0, to two units in the last place, as 2ᵏ eʳ. Unlike libm's, it vectorises."""
-    k = np.rint(max(x, _EXP_FLOOR) * (1 / _LN2_HIGH))
+    shifted = x * (1 / _LN2_HIGH) + _ROUNDER
+    k = shifted - _ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    series = 0.0
-    for term in _EXP_SERIES:
+    series = _EXP_SERIES[0]
+    for term in _EXP_SERIES[1:]:
         series = series * r + term
-    two_to_the_k = np.int64(np.int64(np.int32(k) + 1023) << 52).view(np.float64)
-    return 0.0 if x < _EXP_FLOOR else series * two_to_the_k
+    bits = np.float64(series).view(np.int64) + (np.float64(shifted).view(np.int64) << 52)
+    return 0.0 if x < _EXP_FLOOR else np.int64(bits).view(np.float64)

@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from leastwise.arrays import Floats, Progress, no_progress
-from leastwise.solvers.kernels import Expansion, Kernel
+from leastwise.arrays import Floats, Progress, compiled, no_progress, writable
+from leastwise.solvers.kernels import Expansion, Formula, Kernel, aligned_zeros, fill_matrix, padded
 from leastwise.solvers.landmarks import choose_landmarks, solve_ridge
 from leastwise.solvers.target_scale import standardized
 from leastwise.solvers.wild_targets import clipped
 
 SAMPLE_ROWS_A_LANDMARK = 20
-_ROWS_AT_ONCE = 48  # whose kernel values stay in a core's cache
+_ROWS_AT_ONCE = 32  # whose kernel values stay in a core's cache
 _FURTHEST_TARGET = 1e6  # in SDs. One beyond is moved there, so that it can't swamp the loss's sum.
 _SAMPLE_STEPS, _MOST_PASSES = 12, 100
 
@@ -39,14 +39,11 @@ class Tube:
 
     def loss_and_slopes(self, X: Floats, y: Floats, weights: Floats) -> Floats:
         """(m + 2,): the rows' weighted loss, then its derivatives by b and by a."""
-        function, y = self.function, y.clip(*self.limits)
+        function = self.function
+        kernel = function.kernel.formula, function.tiles
+        rows = padded(X), y.clip(*self.limits), writable(weights)
         coefficients = np.append(function.constant, function.coefficients)
-        sums = np.zeros(1 + len(coefficients))
-        for start in range(0, len(y), _ROWS_AT_ONCE):
-            own = slice(start, start + _ROWS_AT_ONCE)
-            kernels = function.kernels(X[own])
-            sums += _loss_and_slopes(kernels, y[own], weights[own], coefficients, self.epsilon)
-        return sums
+        return _on_kernels(*kernel, *rows, coefficients, float(self.epsilon))
 
 
 @dataclass(frozen=True)
@@ -77,13 +74,14 @@ def solve_landmark_svr(
     `earlier` is what a fit to most of the rows predicts for the sample, if there is such a fit.
     It has converged once a pass gains less than `tol` / 10 of the objective.
     """
-    y, shares = clipped(y), weights / weights.sum()
+    y, shares = writable(clipped(y)), weights / weights.sum()
     _, centre, sd = standardized(y, weights)
     # The kernel is features · featuresᵀ, so for their weights rootᵀ a the penalty is half the sum
     # of squares. The unknowns w are b, then the weights of those features brought to one size.
     chosen, features = choose_landmarks(kernel, X, n_landmarks)
     sizes = np.maximum(features.max(axis=0), -features.min(axis=0))
     root = np.tril(features[chosen]) * sizes
+    features = np.ascontiguousarray(features)
     features /= sizes
     penalty = np.append(0, sizes**-2) / (C * total_weight)
     reach = _FURTHEST_TARGET * sd
@@ -97,7 +95,7 @@ def solve_landmark_svr(
         return np.asarray(y - features @ w[1:] - w[0])
 
     def on_sample(w: Floats) -> Floats:
-        return _loss_and_slopes(features, y, shares, w, epsilon)
+        return _loss_and_slopes(features, y, shares, w, float(epsilon))
 
     def on_all_rows(w: Floats) -> Floats:
         tube = Tube(function_at(w), epsilon, (centre - reach, centre + reach))
@@ -143,13 +141,45 @@ def solve_landmark_svr(
     return LandmarkSolution(function_at(w), converged, passes)
 
 
+@compiled()
+def _on_kernels(
+    formula: Formula,
+    tiles: Floats,
+    points: Floats,
+    y: Floats,
+    weights: Floats,
+    coefficients: Floats,
+    epsilon: float,
+) -> Floats:
+    width = -(-(len(coefficients) - 1) // 32) * 32  # whole vectors of the processor's
+    kernels = aligned_zeros(_ROWS_AT_ONCE * width).reshape(_ROWS_AT_ONCE, width)
+    sums = np.zeros(1 + len(coefficients))
+    for start in range(0, len(y), _ROWS_AT_ONCE):
+        own = slice(start, start + _ROWS_AT_ONCE)
+        fill_matrix(formula, points[own], tiles, kernels)
+        sums += _loss_and_slopes(kernels, y[own], weights[own], coefficients, epsilon)
+    return sums
+
+
+@compiled(fastmath={"reassoc", "contract"})
 def _loss_and_slopes(
     columns: Floats, y: Floats, weights: Floats, coefficients: Floats, epsilon: float
 ) -> Floats:
-    residuals = y - columns @ coefficients[1:] - coefficients[0]
-    beyond = np.maximum(np.abs(residuals) - epsilon, 0)
-    pull = -weights * np.sign(residuals * beyond)
-    return np.concatenate([[weights @ beyond, pull.sum()], pull @ columns])
+    """As `Tube.loss_and_slopes`. `columns` may have spare rows and columns."""
+    sums = np.zeros(1 + len(coefficients))
+    factors, slopes = coefficients[1:], sums[2:]
+    for row in range(len(y)):
+        fitted = 0.0
+        for k in range(len(factors)):
+            fitted += columns[row, k] * factors[k]
+        residual = y[row] - coefficients[0] - fitted
+        if not abs(residual) <= epsilon:
+            pull = -weights[row] * np.sign(residual)
+            sums[0] += weights[row] * (abs(residual) - epsilon)
+            sums[1] += pull
+            for k in range(len(slopes)):
+                slopes[k] += pull * columns[row, k]
+    return sums
 
 
 def _spread(residuals: Floats) -> float:

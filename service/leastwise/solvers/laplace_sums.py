@@ -69,7 +69,7 @@ class LaplaceExpansion(Expansion[Laplace]):
         columns, plain = np.flatnonzero(is_open), np.flatnonzero(~is_open)
         lanes = TILE if len(caps) <= _CACHED_COLUMNS else TILE // 2
         b = vectors[:, columns] - highs[columns]
-        padded = np.pad(
+        widened = np.pad(
             b,
             ((0, 0), (0, max(2 * COLUMNS_AT_ONCE - len(columns), -len(columns) % COLUMNS_AT_ONCE))),
         )
@@ -80,7 +80,7 @@ class LaplaceExpansion(Expansion[Laplace]):
             columns,
             highs[columns],
             ranges[columns],
-            tiled(np.exp(2 * padded), lanes),
+            tiled(np.exp(2 * widened), lanes),
             self.coefficients * np.exp(-b.sum(axis=1)),
         )
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.arrays import Codes, Floats
+from leastwise.arrays import Floats
 from leastwise.solvers.crossing import spans_of
 from leastwise.solvers.summary import Summary
 
@@ -51,10 +51,6 @@ class LinearFits:
         arrays = zip(*((path.slopes, path.intercepts, path.effects) for path in paths), strict=True)
         slopes, intercepts, effects = map(np.concatenate, arrays)
         return cls(slopes, intercepts, effects, all(path.converged for path in paths))
-
-    def offsets(self, strata: Codes) -> Floats:
-        """Of the first fit: each row's intercept, with the effects of its strata."""
-        return np.asarray(self.intercepts[0] + self.effects[0][strata].sum(axis=1))
 
     def row(self, index: int) -> Self:
         one = slice(index, index + 1)

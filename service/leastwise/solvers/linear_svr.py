@@ -11,6 +11,7 @@ Portnoy and Koenker (1997), The Gaussian hare and the Laplacian tortoise.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from leastwise.arrays import EPSILON, Floats, Progress
 from leastwise.errors import Invalid
@@ -126,11 +127,15 @@ def _sampled(X: Floats, problem: SvrProblem, size: int) -> tuple[Floats, SvrProb
 def _pooled(X: Floats, problem: SvrProblem, sides: Floats) -> tuple[Floats, SvrProblem]:
     """The rows that have no side, then one row for each side."""
     near = np.isnan(sides)
-    pools = (sides == np.array([[-1], [0], [1]])) * problem.bounds
-    totals = pools.sum(axis=1)
-    pools, totals = pools[totals > 0] / totals[totals > 0, None], totals[totals > 0]
+    pools = np.where(near, 3, sides + 1).astype(np.int32)
+    members = sparse.csc_array((problem.bounds, pools, np.arange(len(X) + 1)), (4, len(X)))
+    totals = np.bincount(pools, problem.bounds, 4)
+    used = np.flatnonzero(totals[:3])
+    totals = totals[used].astype(np.float64)
     y, bounds = (
-        np.append(problem.y[near], pools @ problem.y),
+        np.append(problem.y[near], (members @ problem.y)[used] / totals),
         np.append(problem.bounds[near], totals),
     )
-    return np.vstack([X[near], pools @ X]), SvrProblem(y, bounds, problem.epsilon)
+    return np.vstack([X[near], (members @ X)[used] / totals[:, None]]), SvrProblem(
+        y, bounds, problem.epsilon
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.arrays import Floats, Progress
+from leastwise.arrays import Floats, Progress, compiled, read_only
 from leastwise.cores import in_parallel
 
 _BLOCK_CELLS = 2**17  # stays in a core's cache
@@ -14,10 +14,8 @@ def weighted_products(X: Floats, weights: Floats, progress: Progress) -> Floats:
     size = max(256, _BLOCK_CELLS // (p + 1))
 
     def of_block(start: int) -> Floats:
-        roots = np.sqrt(weights[start : start + size])
-        block = np.empty((len(roots), p + 1))
-        np.multiply(X[start : start + size], roots[:, None], out=block[:, :p])
-        block[:, p] = roots
+        own = slice(start, start + size)
+        block = _scaled(read_only(X[own]), read_only(weights[own]))
         return block.T @ block
 
     total = np.zeros((p + 1, p + 1))
@@ -25,3 +23,15 @@ def weighted_products(X: Floats, weights: Floats, progress: Progress) -> Floats:
         total += products
         progress(done * size / n)
     return total
+
+
+@compiled()
+def _scaled(X: Floats, weights: Floats) -> Floats:
+    """numpy would take the short rows one at a time."""
+    n, p = X.shape
+    block = np.empty((n, p + 1))
+    for row in range(n):
+        root = block[row, p] = np.sqrt(weights[row])
+        for column in range(p):
+            block[row, column] = X[row, column] * root
+    return block

@@ -50,7 +50,10 @@ class Training:
     @unlocked_property
     def problem(self) -> Summary:
         """The summary in the solver's coordinates. Its means are 0 if there is no intercept."""
-        summary = self.basis.summarise(self.summary)
+        return self._in_basis(self.summary)
+
+    def _in_basis(self, summary: Summary) -> Summary:
+        summary = self.basis.summarise(summary)
         return summary if self.scaling.intercept else summary.uncentred()
 
     @unlocked_property
@@ -65,7 +68,12 @@ class Training:
     @property
     def independent_problem(self) -> Summary:
         """For a solver that needs full rank: `problem` without the columns that others explain."""
-        return self.problem.select(np.append(self.least_squares.kept, self.problem.width))
+        return self.independent_part(self.summary)
+
+    def independent_part(self, summary: Summary) -> Summary:
+        """Any summary of the design, in the coordinates of `independent_problem`."""
+        problem = self.problem if summary is self.summary else self._in_basis(summary)
+        return problem.select(np.append(self.least_squares.kept, problem.width))
 
     def independent_arrays(self) -> Arrays:
         """All the rows, in the columns of `independent_problem`."""
