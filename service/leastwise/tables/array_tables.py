@@ -21,9 +21,12 @@ from leastwise.tables.names import refuse_repeats
 from leastwise.tables.series_table import is_plain, whole_if_possible
 from leastwise.tables.table import Column, Table, Unusable
 
-Cells = NDArray[Any] | list[Any]
+Cells = NDArray[Any] | list[Any] | pl.Series
+CELLS = (list, np.ndarray, pl.Series)
 
 NUMBER_TYPES = frozenset((float, int, type(None)))  # `bool` is not among them
+_HELD_NUMBERS = NUMBER_TYPES | {np.float64, np.int64}
+_MOST_STACKED = 1 << 19  # cells; more are copied by blocks, in threads
 _FEW_ROWS = 256  # up to here, plain Python is faster than polars
 _MOST_LOOKED_UP = 10_000  # rows whose levels are found sooner one by one than through polars
 
@@ -65,19 +68,28 @@ class ListTable(InferringTable):
         return super()._supported(name)
 
     def _numbers(self, columns: Sequence[Column]) -> Floats:
-        if self.n_rows <= _FEW_ROWS:
-            held = self._columns
-            cells = [
-                cell if column.type == "number" else _plain_days(cell)
-                for column in columns
-                for cell in held.get(column.name, ())
-            ]
-            is_whole = len(cells) == self.n_rows * len(columns)
-            if is_whole and NUMBER_TYPES.issuperset(map(type, cells)):
-                by_column = np.array(cells, np.float64).reshape(len(columns), self.n_rows)
-                if not np.count_nonzero(np.isinf(by_column)):
-                    return np.ascontiguousarray(by_column.T)
+        by_column = self._plain_numbers(columns)
+        if by_column is not None and not np.count_nonzero(np.isinf(by_column)):
+            return np.ascontiguousarray(by_column.T)
         return super()._numbers(columns)
+
+    def _plain_numbers(self, columns: Sequence[Column]) -> Floats | None:
+        """As (columns, rows), if they are few and no cell needs polars to read it."""
+        held, shape = self._columns, (len(columns), self.n_rows)
+        if self.n_rows > 1 and math.prod(shape) <= _MOST_STACKED:
+            arrays = [_as_array(held.get(c.name)) for c in columns if c.type == "number"]
+            if len(arrays) == len(columns) and all(cells is not None for cells in arrays):
+                return np.array(arrays, np.float64).reshape(shape)
+        if self.n_rows > _FEW_ROWS:
+            return None
+        cells = [
+            cell if column.type == "number" else _plain_days(cell)
+            for column in columns
+            for cell in held.get(column.name, ())
+        ]
+        if len(cells) == math.prod(shape) and _HELD_NUMBERS.issuperset(map(type, cells)):
+            return np.array(cells, np.float64).reshape(shape)
+        return None
 
     def codes(self, column: Column, levels: Mapping[str, int]) -> Codes:
         if self.n_rows <= _MOST_LOOKED_UP and not self.spelling.gaps:
@@ -190,6 +202,12 @@ def has_long_ids(cells: list[Any], floats: Floats) -> bool:
     )
 
 
+def _as_array(cells: Cells | None) -> NDArray[Any] | None:
+    if isinstance(cells, pl.Series):
+        cells = cells.to_numpy()
+    return cells if isinstance(cells, np.ndarray) and cells.dtype.kind in "fi" else None
+
+
 def _plain_days(cell: object) -> float | str:
     """The days of a date that has only one reading. Anything else gives something not a number."""
     first, *others = read_date(cell if isinstance(cell, str) else "")
@@ -242,6 +260,8 @@ def _refuse_lengths(columns: Mapping[str, Cells], n_rows: int, other: str) -> No
 
 def series_of(cells: Cells) -> pl.Series:
     """One type for the whole column: text, if its cells are of several kinds."""
+    if isinstance(cells, pl.Series):
+        return cells
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind == "M" and cells.dtype != "M8[D]":
             return pl.Series(cells.astype("M8[us]"))

@@ -1,17 +1,19 @@
 """Files of JSON, and of JSON Lines."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from leastwise.errors import Invalid, Unreadable
 from leastwise.tables.array_tables import ListTable
 from leastwise.tables.cells.text_column import Spelling
+from leastwise.tables.formats.fast_json import parse_file
 from leastwise.tables.formats.json_tables import check_json_size, named_columns, parse_json
 from leastwise.tables.limits import Limits
 from leastwise.tables.options import ReadOptions
 
 
 class _FileTable(ListTable):
-    lines: list[int] | None = None
+    lines: Sequence[int] = ()
 
     def locate(self, row: int) -> str:
         return f"line {self.lines[row]} (row {row})" if self.lines else super().locate(row)
@@ -20,7 +22,14 @@ class _FileTable(ListTable):
 def read_json_file(content: bytes, format: str, options: ReadOptions, limits: Limits) -> ListTable:
     """Either kind, whatever `format` says, since each is often saved under the other's name."""
     check_json_size(content, limits.max_cells)
-    lines = None
+    data, lines = parse_file(content) or _parse_any(content, format, limits)
+    table = _FileTable(named_columns(data, limits.max_cells))
+    table.lines, table.spelling = lines, Spelling.of(options)
+    return table
+
+
+def _parse_any(content: bytes, format: str, limits: Limits) -> tuple[object, list[int]]:
+    lines: list[int] = []
     try:
         data = parse_json(content)
     except Unreadable:
@@ -35,9 +44,7 @@ def read_json_file(content: bytes, format: str, options: ReadOptions, limits: Li
             data = nested[0]  # the records of {"data": [...], "count": 2}
         elif len(nested) < len(data):
             data = [data]  # JSON Lines of one line
-    table = _FileTable(named_columns(data, limits.max_cells))
-    table.lines, table.spelling = lines, Spelling.of(options)
-    return table
+    return data, lines
 
 
 def _parse_lines(content: bytes, limits: Limits) -> tuple[list[object], list[int]]:
