@@ -23,7 +23,7 @@ from leastwise.fitting.fit import fit
 from leastwise.fitting.refit import feature_changes, options_like
 from leastwise.model.coefficients import describes_its_predictor
 from leastwise.model.evaluate import evaluate
-from leastwise.model.model import Model, new_identity, to_json
+from leastwise.model.model import Model, new_identity
 from leastwise.model.options import EvaluateOptions, InspectOptions, PredictOptions
 from leastwise.model.origin import Origin
 from leastwise.model.predict import predict
@@ -57,7 +57,7 @@ def fit_upload(context: Context, upload: Upload) -> NewModel:
     model = model.model_copy(
         update={"data": model.data or origin, "warnings": changes + model.warnings}
     )
-    stored, description = model.to_json(), to_json(model.description())
+    stored, description = model.to_json_and_description()
     return NewModel(model.id, model.algorithm, stored, description, time.perf_counter() - start)
 
 

@@ -187,10 +187,18 @@ class Model(ModelDescription):
 
     def to_json(self, with_sample: bool = True) -> bytes:
         """One field a line, so that the file can be read and compared."""
+        return _as_file(self._encoded(with_sample))
+
+    def to_json_and_description(self) -> tuple[bytes, bytes]:
+        """`to_json`, and `description` as JSON, with their shared fields encoded only once."""
+        fields = self._encoded(with_sample=True)
+        described = {key: orjson.Fragment(fields[key]) for key in ModelDescription.model_fields}
+        return _as_file(fields), to_json(described)
+
+    def _encoded(self, with_sample: bool) -> dict[str, bytes]:
         fields = {"format_version": FORMAT_VERSION}
         fields |= self.model_dump(exclude=None if with_sample else {"sample"})
-        lines = [b'  "%s": %s' % (key.encode(), to_json(value)) for key, value in fields.items()]
-        return b"{\n" + b",\n".join(lines) + b"\n}\n"
+        return {key: to_json(value) for key, value in fields.items()}
 
     @classmethod
     def from_json(cls, content: bytes, defaults: dict[str, Any] | None = None) -> Self:
@@ -243,6 +251,11 @@ class Model(ModelDescription):
         if self.sample:
             require(set(self.sample.columns) <= set(layout.order), "the sample's columns differ")
         return self
+
+
+def _as_file(fields: dict[str, bytes]) -> bytes:
+    lines = [b'  "%s": %s' % (key.encode(), value) for key, value in fields.items()]
+    return b"{\n%s\n}\n" % b",\n".join(lines)
 
 
 def describe_features(layout: Layout) -> list[Feature]:

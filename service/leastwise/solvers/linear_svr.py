@@ -129,13 +129,8 @@ def _pooled(X: Floats, problem: SvrProblem, sides: Floats) -> tuple[Floats, SvrP
     near = np.isnan(sides)
     pools = np.where(near, 3, sides + 1).astype(np.int32)
     members = sparse.csc_array((problem.bounds, pools, np.arange(len(X) + 1)), (4, len(X)))
-    totals = np.bincount(pools, problem.bounds, 4)
+    totals = members @ np.ones(len(X))
     used = np.flatnonzero(totals[:3])
-    totals = totals[used].astype(np.float64)
-    y, bounds = (
-        np.append(problem.y[near], (members @ problem.y)[used] / totals),
-        np.append(problem.bounds[near], totals),
-    )
-    return np.vstack([X[near], (members @ X)[used] / totals[:, None]]), SvrProblem(
-        y, bounds, problem.epsilon
-    )
+    rows = np.vstack([X[near], (members @ X)[used] / totals[used, None]])
+    y = np.append(problem.y[near], (members @ problem.y)[used] / totals[used])
+    return rows, SvrProblem(y, np.append(problem.bounds[near], totals[used]), problem.epsilon)

@@ -96,6 +96,7 @@ def serve(connection: socket.socket) -> None:
     channel.send(os.getpid())
     settings: Settings = pickle.loads(channel.receive())
     store = Store(settings.model_copy(update={"cache_mb": min(settings.cache_mb, _CACHE_MB)}))
+    gc.set_threshold(50_000)  # a model of many groups is many objects, none of them garbage
     while True:
         result = _attempt(channel.receive(), Context(settings, store, ExitStack(), channel))
         # Python collects by the number of objects, so a cycle of a few could hold a table for long.
