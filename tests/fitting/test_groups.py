@@ -337,3 +337,29 @@ def test_too_large_a_model_is_refused(monkeypatch, module, name):
     monkeypatch.setattr(module, name, 4)
     with pytest.raises(TooLarge, match="`by` takes up to 4"):
         fit(*shops(14), by="shop")
+
+
+def test_mixed_rows_of_unlike_gams_get_exactly_their_own_members_predictions():
+    rng, row = np.random.default_rng(0), np.arange(1500)
+    shop, a, kind = row % 5, rng.uniform(0, 3, 1500), rng.integers(3, size=1500)
+    days = np.choose(shop, [row // 5, 7 * (row // 5), row % 3, row // 5, row // 5])
+    noise = rng.normal(size=1500) / 10
+    each = [
+        a + 3 * (days % 7 == 2),
+        np.sin(days / 58),
+        np.exp(a + kind + noise),
+        (a + kind) ** 2,
+        7,
+    ]
+    y = np.choose(shop, each) + noise * (shop < 2)
+    data = {"a": np.where(row % 17, a, np.nan), "kind": np.char.mod("k%d", kind)}
+    data |= {"day": (18_000 + days).astype("M8[D]").astype(str), "shop": np.char.mod("s%d", shop)}
+    model = fit(data, y, algorithm="gam", by="shop", cv=0)
+    members = model.predictor.function.functions
+    assert len({own.scale for own in members}) > 1
+    assert len({tuple(own.readings.calendar) for own in members}) > 2
+    data["shop"][:3], data["a"] = "s9", 2 * data["a"]
+    together = predict(model, data, unseen="average")
+    one_by_one = Model.from_json(model.to_json())
+    vars(one_by_one.predictor.function)["_stackable"] = []
+    assert together.tolist() == predict(one_by_one, data, unseen="average").tolist()

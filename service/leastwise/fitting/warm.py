@@ -21,7 +21,7 @@ from leastwise.model.functions.linear import Linear
 from leastwise.model.group_warnings import add_group_warnings
 from leastwise.model.inputs import Inputs, read_inputs
 from leastwise.model.predictor import Predictor
-from leastwise.solvers.additive.grids import Axis, Grid, Grids
+from leastwise.solvers.additive.grids import Axis, Grid, Grids, GridSets
 from leastwise.solvers.kernels import Expansion, Kernel, Laplace
 from leastwise.solvers.laplace_sums import LaplaceExpansion
 from leastwise.stats.group_intervals import ExactGroupIntervals
@@ -80,7 +80,9 @@ def warm_up_prediction() -> None:
         one[None], np.zeros((1, 1), np.int32)
     )
     Expansion(Kernel("rbf", 1.0), one[None], one)(one[None])
-    Grids([Grid((Axis(0, one),), np.ones(2))]).total(one[None])
+    grids = [Grid((Axis(0, one),), np.ones(2))]
+    Grids(grids).total(one[None])
+    GridSets([grids]).total(one[None], np.zeros(1, np.int64))
     LaplaceExpansion(Laplace(one), one[None], one)(one[None])
     part_of(one, "weekday")
     _predict_by_group(predictor, inputs)

@@ -89,6 +89,10 @@ class Additive(Function):
     def least_response(self) -> float:
         return -math.inf if self.lowest is None else self.lowest
 
+    @property
+    def greatest_response(self) -> float:
+        return math.inf if self.highest is None else self.highest
+
     def on_gaps(self, count: int, column: str) -> str:
         return f"Used the effect that was learned for a gap, for {count:,} in {quote(column)}."
 
@@ -181,16 +185,15 @@ class Additive(Function):
             if place not in curves
         ]
         value = total([self.intercept, *map(lookup, self.effects), *unread])
-        highest = math.inf if self.highest is None else self.highest
         if left := self.remainder:
             point = [*map(lookup, left.curves), product(value, left.sum_factor)]
             kernel = LaplaceSum(point, left.landmarks, left.caps, left.coefficients)
             mean, slope = self._tangent_expression(value)
             moved = Operation("add", (mean, product(slope, total([kernel, left.constant]))))
-            return Operation("clip", (moved, self.least_response, highest))
+            return Operation("clip", (moved, self.least_response, self.greatest_response))
         # The bounds are put on the sum, since SQL has to repeat whatever it clips.
         with np.errstate(divide="ignore", invalid="ignore"):
-            bounds = np.array([self.least_response, highest])
+            bounds = np.array([self.least_response, self.greatest_response])
             low, high = self._scale.apply(bounds).tolist()
         if self.scale == "root":
             low = float(np.fmax(low, 0))

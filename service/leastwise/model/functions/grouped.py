@@ -21,6 +21,7 @@ from leastwise.features.group_scales import GroupScales
 from leastwise.features.layout import Layout
 from leastwise.fields import Matrix, Vector, require
 from leastwise.model.functions.additive import Additive
+from leastwise.model.functions.additive_stack import AdditiveStack
 from leastwise.model.functions.function import Function
 from leastwise.model.functions.kernel import KernelExpansion
 from leastwise.model.functions.linear import Linear
@@ -170,11 +171,15 @@ class GroupedFunctions(Grouped):
 
     def cost_per_row(self, layout: Layout) -> int:
         """With the cost of turning to a member, which each row may need."""
-        turning = min(100 * len(self.functions), 100_000)
+        turning = 500 if self._stackable else min(100 * len(self.functions), 100_000)
         return turning + max(own.cost_per_row(layout.ungrouped) for own in self.functions)
 
     def respond(self, rows: Expanded, chosen: Indices) -> Floats:
         responses = np.empty(len(chosen))
+        if self._stackable:
+            order, members, numbers, codes = self._sorted(rows, chosen)
+            responses[order] = self._stack.respond(numbers, codes, members)
+            return responses
         for function, own, places in self._by_member(rows, chosen):
             responses[places] = function.respond(own, np.arange(len(own)))
         return responses
@@ -197,13 +202,28 @@ class GroupedFunctions(Grouped):
         self.functions[-1].baseline(self.term_means[-1])  # which a kernel refuses
         return self.intercept
 
+    @cached_property
+    def _stackable(self) -> list[Additive]:
+        """All the members, if each is additive and has no remainder. Otherwise none."""
+        plain = [own for own in self.functions if isinstance(own, Additive) and not own.remainder]
+        return plain if len(plain) == len(self.functions) else []
+
+    @cached_property
+    def _stack(self) -> AdditiveStack:
+        return AdditiveStack(self._stackable)
+
+    def _sorted(self, rows: Expanded, chosen: Indices) -> tuple[Indices, Indices, Floats, Codes]:
+        """The order that sorts the `chosen` by member; then their members, numbers and codes."""
+        members = self.members(rows.codes)[chosen]
+        order = np.argsort(members.astype(np.min_scalar_type(self.pooled)), kind="stable")
+        own = chosen[order]
+        return order, members[order], rows.numbers.take(own, 0), rows.codes[own, :-1]
+
     def _by_member(
         self, rows: Expanded, chosen: Indices
     ) -> Iterator[tuple[Function, Expanded, Indices]]:
         """Each member that has rows among the `chosen`, those rows, and their places there."""
-        members = self.members(rows.codes)[chosen]
-        order = np.argsort(members, kind="stable")
-        numbers, codes = rows.numbers.take(chosen[order], 0), rows.codes[chosen[order], :-1]
+        order, members, numbers, codes = self._sorted(rows, chosen)
         counts = np.bincount(members)
         present, start = np.flatnonzero(counts), 0
         for member, end in zip(present.tolist(), np.cumsum(counts[present]).tolist(), strict=True):

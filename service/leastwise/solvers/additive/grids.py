@@ -78,7 +78,7 @@ class Grids:
         """(n, n_groups), where each grid adds to the group that `groups` gives it."""
         sums = np.zeros((len(columns), n_groups))
         if self.grids:
-            _add_values(read_only(columns), *self._packed, groups, sums)
+            _add_values(read_only(columns), *self.packed, groups, sums)
         return sums
 
     @cached_property
@@ -86,7 +86,7 @@ class Grids:
         return np.zeros(len(self.grids), np.int64)
 
     @cached_property
-    def _packed(self) -> _Packed:
+    def packed(self) -> _Packed:
         axes = list(dict.fromkeys(axis for grid in self.grids for axis in grid.axes))
         places = {axis: place for place, axis in enumerate(axes)}
         return _Packed(
@@ -98,6 +98,22 @@ class Grids:
             np.cumsum([0, *(grid.values.size for grid in self.grids)]),
             np.concatenate([grid.values.ravel() for grid in self.grids]),
         )
+
+
+class GridSets:
+    """Many sets of grids that share no axis. Each row takes the total of its own set."""
+
+    def __init__(self, sets: Sequence[Sequence[Grid]]) -> None:
+        counts = [(len({axis for grid in own for axis in grid.axes}), len(own)) for own in sets]
+        self._firsts = np.cumsum([(0, 0), *counts], axis=0)  # each set's first axis and grid
+        self._all = Grids([grid for own in sets for grid in own])
+
+    def total(self, columns: Floats, sets: Indices) -> Floats:
+        """(n,), for columns (n, p) whose `sets` (n,) are in order."""
+        sums = np.zeros((len(columns), 1))
+        if self._all.grids:
+            _add_by_set(read_only(columns), sets, self._firsts, *self._all.packed, sums)
+        return sums[:, 0]
 
 
 def histogram(axes: Sequence[Axis], cells: Sequence[Cells], amounts: Floats) -> Floats:
@@ -189,6 +205,41 @@ def _add_values(
         for row in range(n):
             for group in range(len(totals)):
                 sums[start + row, group] = totals[group, row]
+
+
+@compiled()
+def _add_by_set(
+    rows: Floats,
+    sets: Indices,
+    firsts: Indices,
+    columns: Indices,
+    discrete: Mask,
+    knot_starts: Indices,
+    knots: Floats,
+    axes: Indices,
+    value_starts: Indices,
+    values: Floats,
+    sums: Floats,
+) -> None:
+    start = 0
+    for end in range(1, len(rows) + 1):
+        if end < len(rows) and sets[end] == sets[start]:
+            continue
+        own = sets[start]
+        a, b, first, last = firsts[own, 0], firsts[own + 1, 0], firsts[own, 1], firsts[own + 1, 1]
+        _add_values(
+            rows[start:end],
+            columns[a:b],
+            discrete[a:b],
+            knot_starts[a:],
+            knots,
+            axes[first:last] - a,
+            value_starts[first:],
+            values,
+            np.zeros(last - first, np.int64),
+            sums[start:end],
+        )
+        start = end
 
 
 @compiled(forceinline=True)
