@@ -23,13 +23,16 @@ _NO_DATE = (np.nan,) * len(ORDERS)
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
 _MONTHS = {
     name[:length]: str(number)
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, 9)
 }
+# The words that a date may start with, by their first letters.
+FIRST_WORDS = "|".join([_WEEKDAYS, *(name[:3] for name in _MONTH_NAMES.split())])
 _DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?:(?:{_WEEKDAYS})[a-z]*,? )?"
     r"(?P<first>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/.年, ]|(?=[a-z]{3}\d)) ?"
     r"(?:(?P<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.月, ]{1,2}|(?<=[a-z])))?"
     r"(?P<last>\d{4}|\d\d?)[日月]?",

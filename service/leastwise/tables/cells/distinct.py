@@ -20,6 +20,8 @@ class Distinct:
 
     def __len__(self) -> int:
         """The number of values, without the null."""
+        if len(self.cells) <= _SAMPLE_ROWS:
+            return len(self.sampled)
         return len(self.values) - 1 if self.saves_work else self.cells.drop_nulls().n_unique()
 
     @property

@@ -1,5 +1,6 @@
 """What a column of text holds, and which of its readings is the right one."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, TypeVar
@@ -10,7 +11,9 @@ import polars as pl
 from leastwise.arrays import Floats, Indices, Mask
 from leastwise.errors import Invalid, counted, quote
 from leastwise.tables.cells.dates import (
+    FIRST_WORDS,
     HOURS_FIRST,
+    ORDERS,
     SECONDS_A_DAY,
     SECONDS_LAST,
     Dates,
@@ -26,6 +29,8 @@ from leastwise.tables.table import Column, Table
 
 PerCell = TypeVar("PerCell", Floats, Mask)
 
+# Has a digit, and does not start with a word that is too long for a currency and is no date's.
+_MAY_BE_VALUE = re.compile(rf"(?is)(?!\s*(?!{FIRST_WORDS})[^\W\d]{{4}})\D*+\d")
 _YEAR_2050 = 29_220  # in days from 1970
 _DECIMAL_COMMA_CURRENCIES = ("€", "EUR", "R$", "kr", "kr.", "zł", "Kč")
 
@@ -101,16 +106,15 @@ class TextColumn:
             return False
         return len(set(map(label, self._cells.drop_nulls().unique())) - {""}) < 2
 
-    @cached_property
-    def _has_digits(self) -> bool:
-        return self._cells.str.contains(r"\d").any()
-
-    @property
-    def _is_plainly_names(self) -> bool:
-        """Whether a long column differs in each row, and its sample has no number or date."""
-        if self.sent.saves_work or len(self._cells) < 20_000:
+    def _is_plainly_words(self) -> bool:
+        """This settles most categories at little cost. Of cells that all differ, a sample tells."""
+        sent = self.sent
+        cells = sent.values.drop_nulls() if sent.saves_work else sent.sampled
+        if not any(map(_MAY_BE_VALUE.match, cells.to_list())):
+            return True
+        if sent.saves_work or len(sent.cells) < 20_000:
             return False
-        sample = replace(self, sent=Distinct(self.sent.sampled))
+        sample = replace(self, sent=Distinct(cells))
         return sample.type == "category" and not sample._numerals.readable.any()
 
     @cached_property
@@ -128,7 +132,7 @@ class TextColumn:
     @cached_property
     def type(self) -> str:
         """Numbers or dates if the column is mostly that, even with a few cells that are not."""
-        if not self._has_digits or self._is_plainly_names:
+        if self._is_plainly_words():
             return "category"
         sample = self._sample()
         are_dates = len(sample) > 0 and all(map(looks_like_date, sample[::10]))
@@ -243,6 +247,8 @@ class TextColumn:
         orders = self._dates.best_orders(self._counts)
         if trained in orders:
             return trained
+        if orders == list(ORDERS) and not self._dates.ambiguous(orders).any():
+            return None
         if len(orders) > 1 and "ymd" in orders and not self._may_start_with_years(orders):
             orders = [order for order in orders if order != "ymd"]
         if len(orders) == 1:

@@ -1,10 +1,11 @@
 """One sheet of a workbook: xlsx, xlsb, xls or ods."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from operator import itemgetter
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column)
 
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_XML_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _DAY_ZERO = date(1899, 12, 31)  # a cell that shows only a time is a moment of this day
 
 
@@ -44,7 +46,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
     import python_calamine as calamine  # only a worker that meets a workbook needs it
 
     with reading("a workbook"):
-        is_ods = _check_archive(content, limits)
+        is_ods, may_merge = _check_archive(content, limits)
         try:
             book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         except calamine.PasswordError:
@@ -54,7 +56,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
         visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
         best, best_rank = None, -1
         for name in [_named(names, options.sheet)] if options.sheet else visible or names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=may_merge)
             limits.check_cells((sheet.height - 1) * sheet.width)
             if (rank := _likeness_to_a_table(sheet, options)) > best_rank:
                 best, best_rank = sheet, rank
@@ -62,7 +64,8 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
                 break
         if best is None:
             raise Invalid("The workbook has no sheet of cells.")
-        merged = list(_merged_in_ods(content, best.name)) if is_ods else best.merged_cell_ranges
+        merged = best.merged_cell_ranges if may_merge else []
+        merged += _merged_in_ods(content, best.name) if is_ods else ()
     others = [name for name in names if name != best.name]
     choice = f"Sheet {quote(best.name)} was read; `sheet` can choose {quote_all(others)}."
     try:
@@ -75,15 +78,34 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Frame
     return table
 
 
-def _check_archive(content: bytes, limits: Limits) -> bool:
-    """Refuse a zip archive that is too large or is no workbook, and tell whether it is ods."""
+def _check_archive(content: bytes, limits: Limits) -> tuple[bool, bool]:
+    """Refuse a zip archive that is too large or is no workbook.
+
+    Tells whether it is ods, and whether calamine should look for merged cells.
+    """
     if not content.startswith(b"PK"):
-        return False
+        return False, True
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
         if not {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
             raise UnsupportedFormat("The file is a zip archive. Send the table that is in it.")
-        return "content.xml" in archive.namelist()
+        is_ods = "content.xml" in archive.namelist()
+        return is_ods, not is_ods and _may_have_merged_cells(archive)
+
+
+def _may_have_merged_cells(archive: zipfile.ZipFile) -> bool:
+    """calamine parses a sheet again to find them. A search of the text takes a third as long."""
+    sheets = [member for member in archive.infolist() if _XML_SHEET.fullmatch(member.filename)]
+    sizes = [member.file_size for member in sheets]
+    if 2 * max(sizes, default=0) <= sum(sizes):  # most of that text is in sheets that are not read
+        return True
+    for member in sheets:
+        with archive.open(member) as file:
+            text = b""
+            while block := file.read(1 << 18):
+                if b"mergeCell" in (text := text[-8:] + block):
+                    return True
+    return False
 
 
 def _named(names: list[str], wanted: str) -> str:
@@ -129,7 +151,8 @@ def _read_sheet(sheet: "CalamineSheet", merged: list[Range], options: ReadOption
     notes = {line: row for line, row in notes.items() if filled(row)}
     below = " ".join(next(iter(notes.values()), ())).strip()
     del rows[end:]
-    columns = [list(map(itemgetter(index), rows)) for index in range(len(header.names))]
+    by_row = list(chain.from_iterable(rows))
+    columns = [by_row[index :: sheet.width] for index in range(len(header.names))]
     for (row, column), (last_row, last_column) in merged:
         if top <= row < top + end and 0 <= column - left < len(columns):
             start, stop = row - top, min(last_row + 1 - top, end)
