@@ -173,13 +173,63 @@ def test_subtotals_are_refused(open_table, part, whole):
 
 
 def test_subtotals_need_no_total_below_them():
-    with pytest.raises(Invalid, match=r"line 43.*subtotals"):
+    with pytest.raises(Invalid, match=r"line 22.*subtotals"):
         read(f"shop,x,y\n{NAMED}North total,190,400\n{NAMED}South total,190,400\n")
+
+
+@pytest.mark.parametrize("label", ["Subtotal", "North total", "Razem", ""])
+@pytest.mark.parametrize("n_below", [1, 5, 20])
+def test_a_subtotal_among_the_rows_is_refused(label, n_below):
+    below = "".join(NAMED.splitlines(keepends=True)[:n_below])
+    with pytest.raises(Invalid, match=r"line 22.*subtotals"):
+        read(f"shop,x,y\n{NAMED}{label},190,400\n{below}")
+
+
+@pytest.mark.parametrize("label", ["Total", "Zwischensumme"])
+@pytest.mark.parametrize("is_above", [False, True])
+@pytest.mark.parametrize("spell", ["{:.2f}".format, lambda v: f"{v:.2f} €".replace(".", ",")])
+def test_subtotals_of_small_groups_are_refused(label, is_above, spell):
+    lines = []
+    for group in np.random.default_rng(0).uniform(5, 90, (300, 3)).round(2):
+        rows = [f"shop;2024;{spell(value)}\n" for value in group]
+        rows.insert(0 if is_above else 3, f"{label};2024;{spell(group.sum())}\n")
+        lines += rows
+    for text in ("".join(lines), "".join(lines[:20])):
+        with pytest.raises(Invalid, match="subtotals"):
+            read("shop;year;y\n" + text + ("" if is_above else "shop;2024;1\n"))
+
+
+def test_a_source_with_a_subtotal_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text(f"shop,x,y\n{NAMED}Subtotal,190,400\n{NAMED}")
+    with pytest.raises(Invalid, match=r"line 22.*subtotals"):
+        open_source(tmp_path, "a.csv", ReadOptions())
+
+
+@pytest.mark.parametrize(
+    "unit", ["kg", "(m/s²)", "[°C]", "deg C", "%", "µg m-3", "mmol/L", "Years", "$", "kWh"]
+)
+@pytest.mark.parametrize("keeps_every_row", [False, True])
+def test_a_row_with_a_unit_is_no_data(unit, keeps_every_row):
+    assert decoded(read(f"x,y\nNTU,{unit}\n{BODY}", keeps_every_row=keeps_every_row)) == WANTED
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["lost,broken", "pending,", "M,T", "(D),(D)", "n/d,nd", "day off,not in use", "what?,#ERR"],
+)
+def test_a_first_row_of_other_words_is_data(open_table, row):
+    with pytest.raises(Invalid, match=r"line 2 .*cannot be read.*`lines`"):
+        decoded(open_table(f"x,y\n{row}\n{BODY}"))
+    assert read(f"x,y\n{row}\n{BODY}", keeps_every_row=True).n_rows == 21
+    assert read(f"{row}\n{BODY}", keeps_every_row=True, columns=["x", "y"]).n_rows == 21
 
 
 @pytest.mark.parametrize(
     "rows",
     [
+        "".join(f"{'Total' if n % 4 else 'BP'},{n * 7 % 5},{n % 3}\n" for n in range(60)),
+        "".join(f"A,{n},{2 * n}\n" for n in [1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 233]),
+        "".join(f"A,{n},{n}\n" for n in [2, 3, 1, 2, 3, 1, 1, 13, 6, 2]),
         "A,1,5\nB,2,6\nC,1,3\nD,3,4\nE,1,5\nF,2,6\nG,10,4\n",
         "A,1,50\nB,2,70\nC,1,33\nTotal Wine,4,41\nD,7,10\n",
         "Shell,2,50\nBP,4,70\nEni,4,10\nTotal,5,41\n",

@@ -284,13 +284,28 @@ def test_spellings_of_one_level():
     table = column_of("YORK", "York", "york.", "York", "new  town", "New Town", "no", "NO", "no")
     assert values(table, "x") == ["York"] * 4 + ["New Town"] * 2 + ["no"] * 3
     assert values(column_of(">50K", ">50K.", "да", "Да", "да"), "x") == [">50K"] * 2 + ["да"] * 3
+    assert values(column_of("Ms Empa", "MS EMPA", "5 pm", "5 PM", "5 pm"), "x")[1::2] == [
+        "Ms Empa",
+        "5 pm",
+    ]
     later = column_of("yORK", "Yorks")
     assert later.codes(table.infer("x"), {"York": 0}).tolist() == [0, UNSEEN]
     assert later.codes(CATEGORY, {"York": 0}).tolist() == [UNSEEN, UNSEEN]
 
 
 @pytest.mark.parametrize(
-    "codes", [["AA", "Aa", "aa"], ["AABB", "AaBb", "aabb"], ["x7Qp", "X7qP"], ["A", "a", "A."]]
+    "codes",
+    [
+        ["AA", "Aa", "aa"],
+        ["AABB", "AaBb", "aabb"],
+        ["x7Qp", "X7qP"],
+        ["A", "a", "A."],
+        ["mPa", "MPa"],
+        ["10 mW", "10 MW"],
+        ["mg/ha", "Mg/ha"],
+        ["100 Mbps", "100 MBps"],
+        ["power (mWh)", "power (MWh)"],
+    ],
 )
 def test_codes_that_differ_in_case_stay_apart(codes):
     assert values(column_of(*codes), "x") == codes

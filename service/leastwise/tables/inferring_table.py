@@ -51,7 +51,7 @@ class InferringTable(SeriesTable):
                     "row_index", f"it only counts the rows, in step with {quote(dates[0])}"
                 )
         if cells.dtype == pl.String and self._text(name).type == "category":
-            filled, distinct = cells.count(), len(self._distinct(name))
+            filled, distinct = cells.count(), len(self.distinct(name))
             # In a short table, a real category may have few rows for each level.
             if distinct > 0.7 * filled if filled > 20 else distinct == filled > 4:
                 return Unusable("identifier", "its text is different in nearly every row")

@@ -129,14 +129,14 @@ class SeriesTable(Table):
     def _labelled(self, column: Column) -> Labelled:
         name = self.find(column.name)
         if name not in self._labelled_columns:
-            self._labelled_columns[name] = Labelled(self._distinct(name))
+            self._labelled_columns[name] = Labelled(self.distinct(name))
         return self._labelled_columns[name]
 
     @cached_property
     def _distinct_columns(self) -> dict[str, Distinct]:
         return {}
 
-    def _distinct(self, name: str) -> Distinct:
+    def distinct(self, name: str) -> Distinct:
         if name not in self._distinct_columns:
             # Writing out every cell of a long column of ids would take longer than its fit.
             cells = self.sent(name)
@@ -184,7 +184,7 @@ class SeriesTable(Table):
         if key not in self._texts:
             # A weak link, since a cycle would keep a large table alive after its request.
             table = weakref.proxy(self)
-            self._texts[key] = TextColumn(name, self._distinct(name), self.spelling, table, key[1])
+            self._texts[key] = TextColumn(name, self.distinct(name), self.spelling, table, key[1])
         return self._texts[key]
 
     def _as_text(self, name: str) -> pl.Series:

@@ -42,6 +42,14 @@ class Distinct:
         """How many rows hold each value."""
         return np.bincount(self.places, minlength=len(self.values))
 
+    def rows_matching(self, pattern: str) -> Indices:
+        is_coded = self.saves_work
+        matches = (self.values if is_coded else self.cells).str.contains(pattern)
+        if not matches.any():
+            return np.empty(0, np.int64)
+        is_match = matches.fill_null(False).to_numpy()
+        return np.flatnonzero(is_match[self.places] if is_coded else is_match)
+
     @cached_property
     def sampled(self) -> pl.Series:
         """The values of some rows, or of all in a short column."""

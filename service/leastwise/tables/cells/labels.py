@@ -9,13 +9,17 @@ import polars as pl
 
 from leastwise.arrays import Codes
 from leastwise.tables.cells.distinct import Distinct
+from leastwise.tables.cells.units import CASE_MATTERS
 from leastwise.tables.names import folded, tidy
 from leastwise.tables.table import GAP, UNSEEN, Column
 
 _WHOLE = re.compile(r"(0|-?[1-9]\d*)\.0+|-(0)\.0+")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?([eE][-+]?\d+)?")  # "007" is not one
-# In a code, case may be all that differs: the grade `a`, the genotype `AAbb`, the key `x7Qp`.
-_CODE = re.compile(r"(?!(?:no|ja|sí|да)$)(?:[\0-\u2e7f]{0,2}|(?:(.)\1++)++|\S*\d\S*)")
+# In a code, case may be all that differs: the grade `a`, the genotype `AAbb`, the key `x7Qp`,
+# the unit `mPa`.
+_CODE = re.compile(
+    rf"(?!(?:no|ja|sí|да)$)(?:[\0-\u2e7f]{{0,2}}|(?:(.)\1++)++|\S*\d\S*|{CASE_MATTERS})"
+)
 
 
 def label(text: str) -> str:

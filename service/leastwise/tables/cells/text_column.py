@@ -187,7 +187,7 @@ class TextColumn:
             is_alone = len(rows) == 1 or self.table.row_errors is not None
             others = "" if is_alone else f", nor can {counted(len(rows) - 1, 'other cell')}"
             if self.table.has_lines:
-                way_out += " If that line is not part of the table, set `lines`."
+                way_out += " If that line is not part of the table, remove it or set `lines`."
             fault = (
                 f"cannot be read as {kind} like the rest{others}. "
                 f"Correct it, leave it empty or name it in `gaps`.{way_out}"

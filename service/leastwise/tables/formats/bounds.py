@@ -14,6 +14,7 @@ from statistics import median_high
 from leastwise.errors import Invalid, Notice, counted, quote, quote_all
 from leastwise.tables.cells.dates import looks_like_date
 from leastwise.tables.cells.numerals import is_gap, looks_like_number
+from leastwise.tables.cells.units import is_unit
 from leastwise.tables.limits import HEAD_ROWS, check_width
 from leastwise.tables.names import header_names
 from leastwise.tables.options import ReadOptions
@@ -33,6 +34,8 @@ _RULE = re.compile(r"[-=+:| ]{5,}")  # drawn under a header
 _READING = re.compile(
     r"(?i)\s*(?:[<>≤≥].*|[-+~$€£]?(?:\d[\d.,]* ?\w*|inf(?:inity)?)|true|false)\s*"
 )
+_QUESTION = re.compile(r'(?s)\w.* .*\?\s*|\{".*\}')  # or its id, in a survey's export
+_COMMENTED = tuple(f"{sign} " for sign in COMMENT)
 _TAGGED = re.compile(r"\s*(?:[#*©]|[^\W\d][\w ]*:\s)")  # "Source: the census, 2021"
 
 
@@ -190,22 +193,19 @@ class _Top:
         first = max([header, *self.comments]) + 1
         for index in [i for i in self.places if i > header][:_MOST_LABELS]:
             row = self.head[index]
-            if not _RULE.fullmatch("".join(row)) and not self._is_labels(row, index):
+            if not _RULE.fullmatch("".join(row)) and not self._is_labels(row, header):
                 break
             first = index + 1
         return first
 
-    def _is_labels(self, row: Row, index: int) -> bool:
+    def _is_labels(self, row: Row, header: int) -> bool:
+        """Words alone may be bad data, as `lost` is. Then they stay, and are refused if used."""
         if any(map(is_value, row)) or not (words := self._words(row)):
             return False
-        if all(map(is_reading, words)) or self._recurs(index):
-            return False
-        if len(words) > 1 or words[0].strip()[0] in "([%$€£°":
-            return True
-        # A lone word may be a bad cell. Its row is skipped only if no answer is owed for it, and
-        # it is empty where data would have something.
-        is_mostly_empty = len(self.value_columns) > 1 or filled(row) == 1 < len(row)
-        return is_mostly_empty and not self.options.keeps_every_row
+        names = set(map(_letters, self.head[header])) - {""} if header >= 0 else ()
+        return row[0].startswith(_COMMENTED) or any(
+            is_unit(word) or _QUESTION.fullmatch(word) or _letters(word) in names for word in words
+        )
 
     def refuse_tiers(self, header: int, names: Row, first_data: int) -> None:
         """Refuse names that are complete only together with the line above or below them."""
@@ -328,6 +328,11 @@ def _words(row: Row, columns: Iterable[int], options: ReadOptions) -> list[str]:
     """A row's cells in these columns that are neither values nor gaps."""
     cells = (row[column] for column in columns if column < len(row))
     return [cell for cell in cells if not is_value(cell) and not is_gap(cell, options.more_gaps)]
+
+
+def _letters(cell: str) -> str:
+    """What `Start Date` has in common with `StartDate`."""
+    return "".join(filter(str.isalnum, cell)).lower()
 
 
 def _extent(row: Row) -> int:

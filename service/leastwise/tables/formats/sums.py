@@ -3,6 +3,7 @@
 Arithmetic decides. A label such as "Total" only lowers the evidence that is needed.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -19,11 +20,20 @@ from leastwise.tables.frame_table import FrameTable
 Pieces = Callable[[], Iterable[FrameTable]]
 
 _SUM = r"(.* )?(sub-?)?tota+le?s?( .*)?|sum(me)?|(ins)?gesamt(summe)?|[合总小][计計]|итого"
+_SUBTOTAL = rf"(?i)^\s*(?:{_SUM})[ :]*$"
 _LABEL = re.compile(
     rf"(?P<sum>{_SUM}|all|overall)|(?P<mean>mean|average|avg\.?|mittelwert|moyenne|平均[值値]?)"
 )
+_STATISTIC = re.compile(
+    r"(?i)\s*(?:n|s\.?[de]\.?m?|cv|min\w*|max\w*|median\w?|mode|range|count|var(?:iance)?"
+    r"|st(?:an)?d.*|st\.? ?dev\w*|[ée]cart.type)[ :.]*"
+)
 _AMOUNT = re.compile(r"\W{0,4}(?:[A-Z]{1,3}\W{0,3})?\d[\d.,\s'’]{0,30}\D{0,12}")  # $5, 5 kg
+_LABEL_COLUMNS = 20
 _FOOT_ROWS = 6  # a total or a mean, and rows such as the SD under it
+_END_ROWS = 500  # at each end, in which subtotals are found with no label
+_MOST_SUBTOTALS = 8  # as many tell as much as all
+_LONG_ODDS = 50_000  # against chance, where any of those rows might be one
 _STANDS_OUT = 1.5  # times the largest of the other rows
 # How many cells must add up, in all, before chance is ruled out. 1, 2, 3, 4 and 10 may be data.
 _FEW_CELLS, _SOME_CELLS, _MANY_CELLS = 2, 6, 12
@@ -40,20 +50,22 @@ def without_sums(
     frame = _judged_columns(table)
     for row, rest in candidates:
         if kind := _summary_kind(table, frame, row, rest, others):
+            if row and not all(_is_statistic(frame, below) for below in range(row + 1, n_rows)):
+                raise _subtotals(table, row)
             data = table.part(rest)
             n_below = n_rows - 1 - data.n_rows
             below = f", and {counted(n_below, 'row')} below it" if n_below else ""
             message = f"Skipped {table.locate(row)}, which is the {kind} of the other rows{below}."
             data.notices = [*table.notices, Notice(code="total_row", message=message)]
             return data
-    if ends_file and _ends_in_subtotal(frame):
-        raise _subtotals(table, n_rows - 1)
+    if subtotals := _called_subtotals(table, frame) or _plain_subtotals(frame):
+        raise _subtotals(table, subtotals[0])
     return table
 
 
 def _judged_columns(table: FrameTable) -> pl.DataFrame:
     """A hundred columns tell as much as thousands. Labels stand among the first."""
-    names = table.names[:20] + table.names[20 :: len(table.names) // 80 + 1]
+    names = table.names[:_LABEL_COLUMNS] + table.names[_LABEL_COLUMNS :: len(table.names) // 80 + 1]
     return pl.DataFrame({str(place): table.series(name) for place, name in enumerate(names)})
 
 
@@ -87,10 +99,10 @@ class _Tally:
     """A row beside the figures of other rows. Each array is (2 decimal marks, columns)."""
 
     def __init__(self, row: pl.DataFrame, others: Iterable[pl.DataFrame]) -> None:
-        self.row = _readings(row)[:, 0]
+        self.row = _readings(row.get_columns())[:, 0]
         self.sums, self.n_terms, self.n_filled, self.largest = np.zeros((4, *self.row.shape))
         for piece in others:
-            values = _readings(piece[row.columns])
+            values = _readings(list(map(piece.get_column, row.columns)))
             self.sums += np.nansum(values, axis=1)
             self.n_terms += (np.abs(values) > 0).sum(axis=1)
             self.n_filled += np.isfinite(values).sum(axis=1)
@@ -115,10 +127,14 @@ class _Tally:
         # A doubling series all but sums to its last term, so there only an exact sum counts.
         slack = np.where(self.size > 2.5 * self.largest, 1e-3, 1e-12)
         adds_up = self.stands_out & self.is_near(self.sums, slack)
-        # Small whole numbers often add up by chance, so one such column proves nothing.
-        is_telling = _count(adds_up) > 1 or any((s >= 100 or s % 1) for s in self.size[adds_up])
-        is_most = 2 * _count(adds_up) >= _count(self.stands_out)
-        return is_telling and is_most and self.n_cells(adds_up) >= n_cells
+        return _is_telling(adds_up, self.stands_out, self.size) and self.n_cells(adds_up) >= n_cells
+
+
+def _is_telling(adds_up: Mask, stands_out: Mask, sizes: Floats) -> bool:
+    """Whether most of a row's large cells add up, beyond what chance would give."""
+    # Small whole numbers often add up by chance, so one such column proves nothing.
+    is_rare = _count(adds_up) > 1 or any(size >= 100 or size % 1 for size in sizes[adds_up])
+    return is_rare and 2 * _count(adds_up) >= _count(stands_out)
 
 
 def _count(columns: Mask) -> int:
@@ -126,22 +142,73 @@ def _count(columns: Mask) -> int:
     return int(columns.any(axis=0).sum())
 
 
-def _ends_in_subtotal(frame: pl.DataFrame) -> bool:
-    """Whether the last row is called a total, and adds up the rows since the total before it."""
-    for place, cell in enumerate(frame.row(-1)):
-        if _label_kind(cell) == "sum" and (names := _amounts(frame, -1)):
-            totals = frame[:, place].str.contains(rf"(?i)^\s*(?:{_SUM})[ :]*$").arg_true()
-            if len(totals) > 1:
-                tally = _Tally(frame[-1, names], [frame[totals[-2] + 1 : -1]])
-                return tally.n_cells(tally.is_near(tally.sums)) >= _SOME_CELLS
-    return False
+def _is_statistic(frame: pl.DataFrame, row: int) -> bool:
+    """Whether a row under a total can go with it, since it is plainly no observation."""
+    texts = [cell for cell in frame.row(row) if isinstance(cell, str)]
+    is_named = any(_label_kind(cell) or _STATISTIC.fullmatch(cell) for cell in texts)
+    return is_named or not _amounts(frame, row)
+
+
+def _called_subtotals(table: FrameTable, frame: pl.DataFrame) -> list[int]:
+    """Rows that are called totals, and add up those back to the one before, or on to the next."""
+    for name in table.names[:_LABEL_COLUMNS]:
+        if table.series(name).dtype != pl.String:
+            continue
+        rows = table.distinct(name).rows_matching(_SUBTOTAL)[: _MOST_SUBTOTALS + 1].tolist()
+        edges, called = [-1, *rows, len(frame)], rows[:_MOST_SUBTOTALS]
+        for side in (0, 1):
+            n_cells = {}
+            for place, row in enumerate(called, side):
+                if names := _amounts(frame, row):
+                    tally = _Tally(frame[row, names], [frame[edges[place] + 1 : edges[place + 1]]])
+                    n_cells[row] = tally.n_cells(tally.is_near(tally.sums))
+            # Among many rows of this name, a few may add up by chance.
+            adding = [row for row in n_cells if n_cells[row]]
+            if 2 * len(adding) >= len(n_cells) and sum(n_cells.values()) >= _SOME_CELLS:
+                return adding
+    return []
+
+
+def _plain_subtotals(frame: pl.DataFrame) -> list[int]:
+    """Whatever they are called: under their rows from the top, or over them from the bottom."""
+    names = dict.fromkeys(_amounts(frame, 0) + _amounts(frame, len(frame) // 2))
+    if not (columns := list(map(frame.get_column, names))):
+        return []
+    head = tail = _readings([cells.head(_END_ROWS) for cells in columns])
+    if len(frame) > _END_ROWS:
+        tail = _readings([cells.tail(_END_ROWS) for cells in columns])
+    return _ends_of_runs(head) or [len(frame) - 1 - row for row in _ends_of_runs(tail[:, ::-1])]
+
+
+def _ends_of_runs(values: Floats) -> list[int]:
+    """Rows that are each the exact sum of those since the last, if too many for chance."""
+    values, ends, n_cells, odds = np.nan_to_num(values), [-1], 0, 1
+    while n_cells < _MANY_CELLS or odds < _LONG_ODDS:
+        run = values[:, ends[-1] + 1 :]
+        sizes, n_terms = np.abs(run), np.cumsum(run != 0, axis=1) - 1
+        adds_up = (np.abs(run.cumsum(axis=1) - 2 * run) < 1e-12 * sizes) & (n_terms > 1)
+        adds_up[:, :-1] &= sizes[:, 1:] < sizes[:, :-1]  # or it is a series that keeps growing
+        if not adds_up.any():
+            return []
+        stands_out = np.zeros_like(adds_up)
+        stands_out[:, 1:] = sizes[:, 1:] > _STANDS_OUT * np.maximum.accumulate(sizes, 1)[:, :-1]
+        rows = np.flatnonzero((adds_up & stands_out).any(axis=(0, 2))).tolist()
+        found = (r for r in rows if _is_telling(adds_up[:, r], stands_out[:, r], sizes[:, r]))
+        if (row := next(found, None)) is None:
+            return []
+        n_cells += int((n_terms[:, row] * adds_up[:, row]).max(axis=0).sum())
+        # A sum such as 12.75 is hit by chance once in 1,275 times or so.
+        sums = sizes[:, row][adds_up[:, row]]
+        odds *= math.prod({int(re.sub(r"\.|e.*", "", f"{size:.12g}")) for size in sums})
+        ends.append(ends[-1] + 1 + row)
+    return ends[1:]
 
 
 def _subtotals(table: FrameTable, row: int) -> Invalid:
     return Invalid(
-        f"In the file, {table.locate(row)} is one of several totals, so rows would count twice. "
-        "Remove the subtotals, or set `lines` to a part without them. To fit them as they are, "
-        "send the table as Parquet or JSON."
+        f"In the file, {table.locate(row)} sums up some of the other rows, which would count "
+        "twice. Remove the subtotals, or set `lines` to a part without them. To fit them as they "
+        "are, send the table as Parquet or JSON."
     )
 
 
@@ -190,15 +257,18 @@ def _sizes(cell: object) -> tuple[float, float]:
     return (abs(cell), abs(cell)) if isinstance(cell, int | float) else (0, 0)
 
 
-def _readings(frame: pl.DataFrame) -> Floats:
+def _readings(columns: list[pl.Series]) -> Floats:
     """The cells as (2, rows, columns): read with each decimal mark, and NaN if no number."""
-    values = np.full((2, *frame.shape), np.nan)
-    for place, cells in enumerate(frame):
+    values = np.full((2, len(columns[0]), len(columns)), np.nan)
+    texts = {}
+    for place, cells in enumerate(columns):
         if cells.dtype.is_numeric():
             values[:, :, place] = cells.to_numpy()
         elif cells.dtype == pl.String:
-            # The unit does not matter here.
-            digits = cells.str.replace_all(r"^[^-−(\d.,]+|\p{Sc}|[^\d)]+$", "")
-            numerals = read_numerals(without_gaps(digits))
-            values[:, :, place] = numerals.values("."), numerals.values(",")
+            texts[place] = cells
+    if texts:  # all at once, since the unit does not matter here
+        digits = pl.concat(texts.values()).str.replace_all(r"^[^-−(\d.,]+|\p{Sc}|[^\d)]+$", "")
+        numerals = read_numerals(without_gaps(digits))
+        both = np.array([numerals.values("."), numerals.values(",")])
+        values[:, :, list(texts)] = both.reshape(2, len(texts), len(columns[0])).swapaxes(1, 2)
     return np.where(np.abs(values) < 1e100, values, np.nan)
