@@ -27,13 +27,12 @@ def objective(model, X, y, weights):
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 @pytest.mark.parametrize("noise", [0.01, 0.3])
-@pytest.mark.parametrize("cv", [0, 2])  # with folds, it goes on from one's fit
-def test_it_reaches_the_exact_solvers_objective(kernel, noise, cv):
+def test_it_reaches_the_exact_solvers_objective(kernel, noise):
     X, y = ripples(3000, noise)
     weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
     options = {"algorithm": "svr", "kernel": kernel}
     exact = fit(X, y, weights, landmarks=0, cv=0, **options)
-    model = fit(X, y, weights, landmarks=300, cv=cv, **options)
+    model = fit(X, y, weights, landmarks=300, cv=0, **options)
     assert model.solver.converged
     assert model.solver.n_support <= 300
     assert objective(model, X, y, weights) <= 1.003 * objective(exact, X, y, weights)
@@ -72,4 +71,4 @@ def test_a_source_too_large_for_memory(tmp_path):
     context = RunContext(source_root=tmp_path, max_cells=100)
     streamed = fitting.fit(None, FitOptions(source="*.parquet", target="y", **options), context)
     data = {"a": X[:, 0], "b": X[:, 1]}
-    assert_allclose(predict(streamed, data), predict(fit(data, y, **options), data), atol=1e-5)
+    assert_allclose(predict(streamed, data), predict(fit(data, y, **options), data), atol=1e-6)

@@ -143,7 +143,7 @@ class SupportVectors(Algorithm):
 
     def solve(self, training: Training, progress: Progress) -> Solution:
         if self.landmarks:
-            return self._on_landmarks(training, None, progress)
+            return self._on_landmarks(training, self.landmarks, progress)
         subset, count = training.rows, training.summary.count
         rows = subset.load() if self.max_rows is None else subset.sample(self.max_rows)
         (X, y, weights, strata), positions = training.arrays(rows), rows.position
@@ -172,13 +172,8 @@ class SupportVectors(Algorithm):
         notices = [Notice(code="subsampled", message=message)] * (len(y) < count)
         return replace(solution, params={**settings}, notices=notices, n_rows=len(y))
 
-    def _on_landmarks(
-        self, training: Training, earlier: Predictor | None, progress: Progress
-    ) -> Solution:
-        """From the fit of a fold, as `earlier`, it takes about half as many passes."""
-        assert self.landmarks
-        rows = training.rows.sample(_sample_rows(self.landmarks))
-        sample = training.arrays(rows)
+    def _on_landmarks(self, training: Training, most: int, progress: Progress) -> Solution:
+        sample = training.arrays(training.rows.sample(_sample_rows(most)))
         settings = self._settings(training, sample) | {"tol": given_or(self.tol, 1e-3)}
 
         def over_all_rows(tube: Tube) -> Floats:
@@ -192,12 +187,11 @@ class SupportVectors(Algorithm):
             training.summary.weight,
             over_all_rows,
             self._kernel(settings),
-            n_landmarks=self.landmarks,
+            n_landmarks=most,
             C=settings["C"],
             epsilon=settings["epsilon"],
             tol=settings["tol"],
             max_iter=self.max_iter,
-            earlier=earlier.respond(rows.numbers, rows.codes) if earlier else None,
             progress=progress,
         )
         n_support = len(found.function.vectors)
@@ -212,13 +206,7 @@ class SupportVectors(Algorithm):
 
     def search(self, training: Training, folds: list[Fold], progress: Progress) -> Candidate:
         if not (names := self._open_settings):
-            candidate = super().search(training, folds, progress)
-            if not (self.landmarks and folds) or training.rows.split.strategy == "time":
-                return candidate
-            earlier = candidate.fold_predictors[-1]
-            return replace(
-                candidate, finish=lambda _, own: self._on_landmarks(training, earlier, own)
-            )
+            return super().search(training, folds, progress)
         defaults = self._settings(training, training.arrays(training.rows.sample(_EXACT_ROWS)))
         n_rows = min(self.max_rows or _SEARCH_ROWS, _SEARCH_ROWS)
         small = [fold.thinned(n_rows) for fold in folds]

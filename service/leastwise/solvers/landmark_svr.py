@@ -66,24 +66,20 @@ def solve_landmark_svr(
     epsilon: float,
     tol: float,
     max_iter: int | None,
-    earlier: Floats | None,
     progress: Progress,
 ) -> LandmarkSolution:
     """X (s, p), y and weights are a random sample. `over_all_rows` sums `Tube.loss_and_slopes`.
 
-    `earlier` is what a fit to most of the rows predicts for the sample, if there is such a fit.
     It has converged once a pass gains less than `tol` / 10 of the objective.
     """
     y, shares = writable(clipped(y)), weights / weights.sum()
     _, centre, sd = standardized(y, weights)
     # The kernel is features · featuresᵀ, so for their weights rootᵀ a the penalty is half the sum
-    # of squares. The unknowns w are b, then the weights of those features brought to one size.
+    # of squares. The unknowns w are b, and then those weights.
     chosen, features = choose_landmarks(kernel, X, n_landmarks)
-    sizes = np.maximum(features.max(axis=0), -features.min(axis=0))
-    root = np.tril(features[chosen]) * sizes
     features = np.ascontiguousarray(features)
-    features /= sizes
-    penalty = np.append(0, sizes**-2) / (C * total_weight)
+    root = np.tril(features[chosen])
+    penalty = np.append(0, np.ones(len(chosen))) / (C * total_weight)
     reach = _FURTHEST_TARGET * sd
     progress(0.2)
 
@@ -103,30 +99,21 @@ def solve_landmark_svr(
         sums[2:] = scipy.linalg.solve_triangular(root, sums[2:], lower=True)
         return sums
 
-    def ridge(target: Floats, stiffness: Floats) -> tuple[Floats, Floats]:
+    def ridge(stiffness: Floats) -> tuple[Floats, Floats]:
         """The fit under a loss with these second derivatives, and the factor of its curvature."""
-        own = shares * stiffness
-        unit = float(own.mean())
-        penalties = np.diag(np.minimum(penalty[1:] / unit, 1e30))
-        w, factor = solve_ridge(features.__getitem__, (target - centre) / sd, own / unit, penalties)
-        w *= sd
+        own, penalties = shares * stiffness, np.diag(penalty[1:])
+        w, factor = solve_ridge(features.__getitem__, y - centre, own, penalties)
         w[0] += centre
-        return w, np.tril(factor).astype(np.float64) * np.sqrt(unit)
+        return w, factor
 
-    if earlier is None:
-        # Start from ridge regression: squared error, divided by a guess at the residuals' size.
-        w, factor = ridge(y, np.full(len(y), 3 / sd))
+    # Start from ridge regression: squared error, divided by a guess at the residuals' size.
+    w, factor = ridge(np.full(len(y), 3 / sd))
+    residuals = residuals_at(w)
+    if shares @ np.abs(residuals) > 1.3 * _spread(residuals):  # outliers have bent that fit
+        factor *= np.sqrt(sd / (3 * _spread(residuals) + 1e-9 * sd))
+        w = _minimise(on_sample, penalty, w, factor, 0, _SAMPLE_STEPS, no_progress)[0]
         residuals = residuals_at(w)
-        if shares @ np.abs(residuals) > 1.3 * _spread(residuals):  # outliers have bent that fit
-            factor *= np.sqrt(sd / (3 * _spread(residuals) + 1e-9 * sd))
-            w = _minimise(on_sample, penalty, w, factor, 0, _SAMPLE_STEPS, no_progress)[0]
-            residuals = residuals_at(w)
-        factor = ridge(y, _stiffness(residuals, epsilon, sd))[1]
-    else:
-        residuals = y - earlier
-        w, factor = ridge(
-            earlier.clip(centre - reach, centre + reach), _stiffness(residuals, epsilon, sd)
-        )
+    factor = ridge(_stiffness(residuals, epsilon, sd))[1]
     objective = on_sample(w)[0] + penalty @ w**2 / 2
     progress(0.4)
     w, converged, passes = _minimise(

@@ -7,17 +7,17 @@ additive model's remainder both come down to ridge regression on such features.
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
 
 from leastwise.arrays import Floats, Indices, Progress, no_progress
 from leastwise.cores import in_parallel
 from leastwise.solvers import singles
 from leastwise.solvers.kernels import Kernel, kernel_matrix
-from leastwise.solvers.singles import Singles
 
 _DRAWN_A_ROUND = 128
 _BLOCK_ROWS = 2048
@@ -27,7 +27,7 @@ _SUMMED_ROWS, _ROWS_AT_ONCE = 8192, 512
 
 class Ridge(NamedTuple):
     coefficients: Floats  # (1 + m,): the constant, then one for each feature
-    factor: Singles  # its lower triangle is L, where LLᵀ is the matrix of the normal equations
+    factor: Floats  # lower L, where LLᵀ is the matrix of the normal equations
 
 
 def draw(chances: Floats, count: int, random: np.random.Generator) -> Indices:
@@ -79,30 +79,35 @@ def solve_ridge(
     weights: Floats,
     penalty: Floats,
     progress: Progress = no_progress,
+    *,
+    in_float32: bool = False,
 ) -> Ridge:
     """Minimise Σ weight × (target − b − F c)² + cᵀ penalty c, with only a block of F in memory.
 
-    `features` gives those rows of F (n, m). Sums are in float32, so features, target and weights
-    should all be of about the size of 1.
+    `features` gives those rows of F (n, m). float32 is twice as fast. It needs a firm penalty, and
+    features, target and weights of about the size of 1.
     """
-    size, roots = len(penalty) + 2, np.sqrt(weights).astype(np.float32)
-    # Without their common part, the features are far enough apart for float32. The offset keeps
-    # the products of vanishing ones from being subnormal, which is slow.
-    usual = features(slice(0, None, 1 + len(target) // 500)).mean(axis=0) + 1e-8
+    dtype = np.float32 if in_float32 else np.float64
+    size, roots = len(penalty) + 2, np.sqrt(weights).astype(dtype)
+    usual = np.zeros(len(penalty))
+    if in_float32:
+        # Without their common part, the features are far enough apart. The offset keeps the
+        # products of vanishing ones from being subnormal, which is slow.
+        usual = features(slice(0, None, 1 + len(target) // 500)).mean(axis=0) + 1e-8
 
-    def products(rows: Indices) -> Singles:
-        """The Gram matrix of a constant, the features and the target."""
-        gram = np.zeros((size, size), np.float32)
+    def products(rows: Indices) -> NDArray[Any]:
+        """The Gram matrix of a constant, the features and the target: its lower triangle."""
+        gram = np.zeros((size, size), dtype)
         for start in range(rows[0], rows[-1] + 1, _ROWS_AT_ONCE):
             own = slice(start, min(start + _ROWS_AT_ONCE, rows[-1] + 1))
-            columns = np.empty((size, own.stop - start), np.float32)
+            columns: NDArray[Any] = np.empty((size, own.stop - start), dtype)
             columns[0], columns[-1] = 1, target[own]
             np.subtract(features(own).T, usual[:, None], out=columns[1:-1])
             columns *= roots[own]
             singles.add_gram(gram, columns)
         return gram
 
-    def reported(done: int, gram: Singles) -> Singles:
+    def reported(done: int, gram: NDArray[Any]) -> NDArray[Any]:
         progress(done / len(blocks))
         return gram
 
@@ -111,8 +116,11 @@ def solve_ridge(
     sums = reduce(operator.iadd, map(reported, range(count), in_parallel(products, blocks)))
     gram = sums[:-1, :-1]
     gram[1:, 1:] += penalty
-    factor = singles.cholesky(gram, singles.JITTER * gram.diagonal().astype(np.float64))
-    coefficients = singles.solve(factor, sums[-1, :-1].astype(np.float64))
+    if in_float32:
+        factor = np.tril(singles.cholesky(gram, singles.JITTER * gram.diagonal())).astype(float)
+    else:
+        factor = np.linalg.cholesky(gram + 1e-10 * gram[0, 0] * np.eye(len(gram)))
+    coefficients = scipy.linalg.cho_solve((factor.T, False), sums[-1, :-1], check_finite=False)
     # Put the common part back.
     coefficients[0] -= usual @ coefficients[1:]
     factor[1:, 0] += factor[0, 0] * usual

@@ -48,6 +48,7 @@ def fit_laplace(
         weights,
         penalty * kernel_matrix(kernel, landmarks, landmarks),
         lambda share: progress(0.2 + 0.7 * share),
+        in_float32=True,
     )
     coefficients *= spread
     return Expansion(kernel, landmarks, coefficients[1:], coefficients[0]), stretch

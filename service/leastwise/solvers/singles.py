@@ -7,6 +7,7 @@ read columns where numpy stores rows, so their upper triangle is the lower one h
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
@@ -20,10 +21,15 @@ Singles = NDArray[np.float32]
 JITTER = 2e-5
 
 
-def add_gram(gram: Singles, columns: Singles) -> None:
-    """Add columns (m, n) times its transpose to the lower triangle of gram (m, m)."""
+def add_gram(gram: NDArray[Any], columns: NDArray[Any]) -> None:
+    """Add columns (m, n) times its transpose to the lower triangle of gram (m, m).
+
+    Both may also be float64.
+    """
     m, n = columns.shape
-    _call("blas", "ssyrk", b"U", b"T", m, n, 1.0, columns, n, 1.0, gram, m)
+    assert gram.dtype == columns.dtype
+    name, one = "ssyrk" if gram.dtype == np.float32 else "dsyrk", np.ones(1, gram.dtype)
+    _call("blas", name, b"U", b"T", m, n, one, columns, n, one, gram, m)
 
 
 def cholesky(gram: Floats | Singles, diagonal: Floats) -> Singles:
@@ -44,6 +50,7 @@ def cholesky(gram: Floats | Singles, diagonal: Floats) -> Singles:
 
 def invert(factor: Singles) -> Singles:
     """The inverse of a lower triangle, in place."""
+    assert factor.dtype == np.float32
     size = len(factor)
     _call("lapack", "strtri", b"U", b"N", size, factor, size, np.zeros(1, np.int32))
     return factor
@@ -51,24 +58,24 @@ def invert(factor: Singles) -> Singles:
 
 def solve(factor: Singles, right: Floats) -> Floats:
     """x such that L Lᵀ x = right, for the lower factor L."""
+    assert factor.dtype == np.float32
     size, x = len(factor), right.astype(np.float32)
     _call("lapack", "spotrs", b"U", size, 1, factor, size, x, size, np.zeros(1, np.int32))
     return x.astype(np.float64)
 
 
-def _call(library: str, name: str, *values: bytes | int | float | NDArray[np.generic]) -> None:
+def _call(library: str, name: str, *values: bytes | int | NDArray[np.generic]) -> None:
     """Fortran takes every argument by reference."""
     _routine(library, name, len(values))(*map(_reference, values))
 
 
-def _reference(value: bytes | int | float | NDArray[np.generic]) -> object:
+def _reference(value: bytes | int | NDArray[np.generic]) -> object:
     if isinstance(value, np.ndarray):
         assert value.flags.c_contiguous
-        assert value.itemsize == 4
         return value.ctypes.data
     if isinstance(value, bytes):
         return value
-    return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_float(value))
+    return ctypes.byref(ctypes.c_int(value))
 
 
 @cache
