@@ -118,7 +118,7 @@ def sender(api: Service, form: str, frame: pl.DataFrame) -> Callable[..., httpx.
 
 
 def timed(request: Callable[[], httpx.Response]) -> tuple[str, httpx.Response]:
-    seconds, reply = best_of(request, budget=0.3)
+    seconds, reply = best_of(request, budget=1.5)
     refusal = "" if reply.is_success else f" **{reply.status_code}** {reply.json()['detail'][:70]}"
     return duration(seconds) + refusal, reply
 

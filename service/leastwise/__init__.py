@@ -1,3 +1,3 @@
 """Leastwise fits and serves regression models over HTTP."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

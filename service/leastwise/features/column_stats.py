@@ -116,8 +116,8 @@ def _scan(
             filled = 0.0 if np.isnan(numbers[i, j]) else weight
             high[part, 1, j], error = two_sum(high[part, 1, j], filled)
             low[part, 1, j] += error
-    for part in range(n_parts):
+    for each in range(n_parts):
         for j in range(width):
-            high[part, 1, j], error = two_sum(high[part, 1, j], whole[0, part])
-            low[part, 1, j] += error + whole[1, part]
+            high[each, 1, j], error = two_sum(high[each, 1, j], whole[0, each])
+            low[each, 1, j] += error + whole[1, each]
     return high, low, gaps, lows, highs
