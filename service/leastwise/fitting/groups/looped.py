@@ -30,7 +30,7 @@ def fit_one_by_one(
 ) -> tuple[Members | None, dict[int, Notice]]:
     """Those that could be fitted, and for each of the other groups, why not."""
     count = len(rows.groups)
-    run = in_parallel if len(rows.rows) > _WORTH_THREADS * count else map
+    run = in_parallel if len(rows) > _WORTH_THREADS * count else map
     fitted, failures = [], {}
     for place, result in enumerate(run(partial(_fit, plan, algorithm, pooled, rows), range(count))):
         if isinstance(result, Members):

@@ -45,7 +45,10 @@ class GroupFitter:
     alpha_share: float | None = None
 
     def rows(self, parts: Parts) -> SortedRows:
-        return SortedRows(self.plan.subset(parts).load(), np.arange(self.plan.category.size))
+        plan = self.plan
+        return SortedRows(
+            plan.rows, np.flatnonzero(plan.is_in(parts)), np.arange(plan.category.size)
+        )
 
     def fittable(self, parts: Parts, layout: Layout) -> SortedRows:
         is_fold = parts != self.plan.pooled.split.parts
@@ -155,10 +158,10 @@ def _tune_alpha(
         rows = fitter.fittable(fold.training.rows.parts, own.blueprint.layout)
         held_out = fitter.rows(fold.held_out.parts)
         held_out = held_out.only(np.isin(held_out.groups, rows.groups))
-        if len(held_out.rows):
+        if len(held_out):
             share = stretch(progress, place / len(pooled.folds), (place + 1) / len(pooled.folds))
             errors.append(fitter.batcher(own).held_out_errors(rows, held_out, share))
-            weights.append(held_out.rows.weights.sum())
+            weights.append(plan.rows.weights[held_out.chosen].sum())
     if not errors:
         raise Invalid("No group has enough rows in a fold to choose `alpha` by. Give it a value.")
     scores = Score.of_each(np.array(errors), np.array(weights))

@@ -18,12 +18,24 @@ _FEWEST_PENALISED = 5
 
 @dataclass(frozen=True)
 class SortedRows:
-    rows: Rows  # whose last code is their group
-    groups: Indices  # the codes of the groups that are meant, rising. No row has another.
+    """The rows are copied only when asked for, so a `stretch` at a time stays in the cache."""
+
+    table: Rows  # whose last code is their group
+    chosen: Indices  # rising
+    groups: Indices  # the codes of the groups that are meant, rising. No chosen row has another.
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    @unlocked_property
+    def rows(self) -> Rows:
+        chosen = self.chosen
+        is_run = len(chosen) and chosen[-1] - chosen[0] == len(chosen) - 1
+        return self.table[chosen[0] : chosen[-1] + 1] if is_run else self.table[chosen]
 
     @unlocked_property
     def starts(self) -> Indices:
-        codes = self.rows.codes[:, -1]
+        codes = self.table.codes[self.chosen, -1]
         return np.append(codes.searchsorted(self.groups.astype(codes.dtype)), len(codes))
 
     @property
@@ -43,15 +55,16 @@ class SortedRows:
     def runs(self, values: Floats) -> Runs:
         return Runs(values, self.rows.weights, self.starts)
 
-    def only(self, chosen: Mask) -> "SortedRows":
-        if chosen.all():
+    def only(self, kept: Mask) -> "SortedRows":
+        if kept.all():
             return self
-        return SortedRows(self.rows.where(chosen[self.places]), self.groups[chosen])
+        return SortedRows(self.table, self.chosen[kept[self.places]], self.groups[kept])
 
     def stretch(self, first: int, end: int) -> "SortedRows":
         """The groups at these places."""
         end = min(end, len(self.groups))
-        return SortedRows(self.rows[self.starts[first] : self.starts[end]], self.groups[first:end])
+        chosen = self.chosen[self.starts[first] : self.starts[end]]
+        return SortedRows(self.table, chosen, self.groups[first:end])
 
     def n_unknowns(self, layout: Layout, intercept: bool) -> Indices:
         """The coefficients that each group's rows would have to determine, without a penalty."""
