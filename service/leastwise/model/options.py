@@ -30,7 +30,7 @@ class PredictOptions(ModelOptions, SourceOption):
     solve_for: str | None = option(
         None, "Find the value of this numeric feature that gives each row's target."
     )
-    explain: bool = option(False, "Add each column's contribution. Linear models only.")
+    explain: bool = option(False, "Add each column's contribution, for linear models and gam.")
     keep: Names | None = option(None, "Columns to copy beside the predictions.")
     on_error: Literal["fail", "null"] = option(
         "fail", "Whether a row that can't be predicted fails them all, or gets null. Default: fail."
