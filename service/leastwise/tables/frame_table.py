@@ -37,7 +37,7 @@ class FrameTable(InferringTable):
         self._locate = locate
         self._scan_text = as_text
         self._sent: dict[str, pl.Series] = {}
-        self._sent_head: pl.DataFrame | None = None
+        self._sent_heads: dict[str, pl.Series] = {}
 
     def find(self, name: str) -> str:
         return name if name in self._columns else super().find(name)
@@ -77,10 +77,11 @@ class FrameTable(InferringTable):
     def sent_head(self, name: str) -> pl.Series:
         if self._scan_text is None or self._columns[name].dtype == pl.String:
             return super().sent_head(name)
-        if self._sent_head is None:
+        if not self._sent_heads:
             with reading("CSV"):
-                self._sent_head = self._scan_text().head(HEAD_ROWS).collect()
-        return self._sent_head.to_series(self.names.index(name))
+                heads = self._scan_text().head(HEAD_ROWS).collect().get_columns()
+            self._sent_heads = dict(zip(self.names, heads, strict=False))
+        return self._sent_heads[name]
 
     def locate(self, row: int) -> str:
         return self._locate(row) if self._locate else super().locate(row)
