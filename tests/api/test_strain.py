@@ -7,6 +7,7 @@ import pytest
 
 from leastwise.store.disk import CannotWrite, Disk
 from leastwise.store.jobs import Jobs
+from leastwise.tables.formats.fast_json import parse_numeric_body
 from tests.service import Service, expect, refusal, until
 
 LINE = {"X": [[1], [2], [4]], "y": [1, 2, 3]}
@@ -34,6 +35,7 @@ def test_a_stalled_upload_is_ended_and_its_file_removed(tmp_path):
 def test_a_body_of_very_many_keys(small):
     keys = {f"k{number}": 1 for number in range(50_000)}
     assert "no option 'k0'" in refusal(small.post("/fit", **LINE, **keys))
+    assert parse_numeric_body(repr(keys).replace("'", '"').encode()) is None
 
 
 def test_unknown_options_of_a_get_are_refused(small):

@@ -6,25 +6,23 @@ import random
 import pytest
 
 from leastwise.errors import LeastwiseError
-from leastwise.tables.formats import fast_json, json_numbers
+from leastwise.tables.formats import fast_json, json_file
 from leastwise.tables.formats.json_body import read_json_body
 from leastwise.tables.options import ReadOptions
 from tests.tables.support import read
 
-pytestmark = pytest.mark.skipif(json_numbers.simdjson is None, reason="simdjson is not installed")
+pytestmark = pytest.mark.skipif(fast_json.simdjson is None, reason="simdjson is not installed")
 
 NUMBERS = [[0.5, -1.25e-7, 1e300, 3], [1, 0, -99_999_999_999_999], [2.5, None], [7, None], [None]]
 TEXT = [["York", 'a "b", [c]: {d}\\', "é\n", "", None], ["1,5", 2.5, 3]]
 ODD = [[True, False], [2**53 + 1, 1], [2**53 + 1, 0.5], [2**70, None], [[1, "]"], {"a": {}}, 1]]
 NAMES = ["a", "A", "ab", "b", 'c"[', "ü", "", "data"]
-FORMS = ["matrix", "flat", "columns", "records", "file of columns", "file of records", "lines"]
+FORMS = ["matrix", "flat", "columns", "lines"]
 
 
 @pytest.fixture(autouse=True)
 def short_texts_count_as_long(monkeypatch):
     monkeypatch.setattr(fast_json, "_WORTHWHILE_BYTES", 0)
-    monkeypatch.setattr(fast_json, "_WORTH_SPLITTING_BYTES", 0)
-    monkeypatch.setattr(json_numbers, "_PIECE_BYTES", 40)
 
 
 def written(form, rng, kinds):
@@ -38,17 +36,17 @@ def written(form, rng, kinds):
     if form == "lines":
         ending = rng.choice(["\n", "\r\n", "\n\n"])
         return "".join(json.dumps(r, **style | {"indent": None}) + ending for r in records)
-    cells, data = columns[names[0]], columns if "columns" in form else records
+    cells = columns[names[0]]
     bodies = {"matrix": {"X": rows, "y": cells}, "flat": {"X": cells}}
-    body = bodies.get(form, {"data": data, "weights": cells})
-    options = {"log": rng.choice([[], ["x]"], [1, 2.5]]), "more": {"X": [[1]]}, "name": "[0]"}
-    return json.dumps(data if "file" in form else options | body, **style)
+    body = bodies.get(form, {"data": columns, "weights": cells})
+    options = {"log": rng.choice([[], ["x]"], [1, 2.5]]), "name": "[0]"}
+    return json.dumps(options | body, **style)
 
 
 def outcome(form, text):
     content, options = text.encode(), None
     try:
-        if form == "lines" or "file" in form:
+        if form == "lines":
             table = read(content, "json")
         else:
             body = read_json_body(content, 10**6)
@@ -65,7 +63,8 @@ def outcome(form, text):
 def assert_alike(form, text, monkeypatch):
     fast = outcome(form, text)
     with monkeypatch.context() as patch:
-        patch.setattr(json_numbers, "simdjson", None)
+        patch.setattr(fast_json, "simdjson", None)
+        patch.setattr(json_file, "parse_records", lambda *_: None)
         assert fast == outcome(form, text), text
 
 
@@ -88,14 +87,16 @@ def test_damaged_tables(form, monkeypatch):
         assert_alike(form, text, monkeypatch)
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_usual_tables_take_the_fast_way(form):
-    rng, parse = random.Random(2), fast_json.parse_body
-    if form == "lines" or "file" in form:
-        parse = fast_json.parse_file
-    texts = [written(form, rng, NUMBERS + TEXT) for _ in range(30)]
-    # Records that spell one name in two ways are merged by the general parser.
-    assert all(parse(text.encode()) for text in texts if '"A"' not in text)
+@pytest.mark.parametrize(("form", "kinds"), [("matrix", NUMBERS[1:2]), ("columns", NUMBERS + TEXT)])
+def test_usual_tables_take_the_fast_way(form, kinds):
+    rng = random.Random(2)
+    assert all(fast_json.parse_numeric_body(written(form, rng, kinds).encode()) for _ in range(30))
+
+
+def test_a_list_too_long_for_simdjson_to_count():
+    cells = b"[null%s]" % (b",0" * 2**24)
+    assert len(fast_json.parse_numeric_body(b'{"y": %s}' % cells)["y"]) == 2**24 + 1
+    assert fast_json.parse_numeric_body(b'{"log": {"a": %s}}' % cells) is None
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from leastwise.errors import Invalid, LeastwiseError, TooLarge, Unreadable
 from leastwise.tables.array_tables import MatrixTable
-from leastwise.tables.formats import json_numbers
+from leastwise.tables.formats import fast_json
 from leastwise.tables.formats.json_body import read_json_body
 from leastwise.tables.options import ReadOptions
 from leastwise.tables.table import Column
@@ -17,7 +17,7 @@ ROWS = [[index + 0.5, index] for index in range(400)]  # long enough for the fas
 @pytest.fixture(autouse=True, params=["simdjson", "orjson"])
 def either_parser(request, monkeypatch):
     if request.param == "orjson":
-        monkeypatch.setattr(json_numbers, "simdjson", None)
+        monkeypatch.setattr(fast_json, "simdjson", None)
 
 
 def test_a_matrix_with_target_and_weights():

@@ -30,7 +30,6 @@ from leastwise.stats.losses import SquaredLoss
 from leastwise.stats.metrics import ErrorSums
 from leastwise.stats.whitening import Whitening
 from leastwise.tables.array_tables import ListTable
-from leastwise.tables.formats.fast_json import warm_up_json
 from leastwise.tables.table import Column
 
 _TARGET = Column(name="y", type="number")
@@ -86,7 +85,6 @@ def warm_up_prediction() -> None:
     LaplaceExpansion(Laplace(one), one[None], one)(one[None])
     part_of(one, "weekday")
     _predict_by_group(predictor, inputs)
-    warm_up_json()
 
 
 def _predict_by_group(alone: Predictor, inputs: Inputs) -> None:

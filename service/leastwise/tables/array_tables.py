@@ -21,8 +21,7 @@ from leastwise.tables.names import refuse_repeats
 from leastwise.tables.series_table import is_plain, whole_if_possible
 from leastwise.tables.table import Column, Table, Unusable
 
-Cells = NDArray[Any] | list[Any] | pl.Series
-CELLS = (list, np.ndarray, pl.Series)
+Cells = NDArray[Any] | list[Any]
 
 NUMBER_TYPES = frozenset((float, int, type(None)))  # `bool` is not among them
 _HELD_NUMBERS = NUMBER_TYPES | {np.float64, np.int64}
@@ -77,8 +76,8 @@ class ListTable(InferringTable):
         """As (columns, rows), if they are few and no cell needs polars to read it."""
         held, shape = self._columns, (len(columns), self.n_rows)
         if self.n_rows > 1 and math.prod(shape) <= _MOST_STACKED:
-            arrays = [_as_array(held.get(c.name)) for c in columns if c.type == "number"]
-            if len(arrays) == len(columns) and all(cells is not None for cells in arrays):
+            arrays = [held.get(c.name) if c.type == "number" else None for c in columns]
+            if all(isinstance(cells, np.ndarray) and cells.dtype.kind in "fi" for cells in arrays):
                 return np.array(arrays, np.float64).reshape(shape)
         if self.n_rows > _FEW_ROWS:
             return None
@@ -202,12 +201,6 @@ def has_long_ids(cells: list[Any], floats: Floats) -> bool:
     )
 
 
-def _as_array(cells: Cells | None) -> NDArray[Any] | None:
-    if isinstance(cells, pl.Series):
-        cells = cells.to_numpy()
-    return cells if isinstance(cells, np.ndarray) and cells.dtype.kind in "fi" else None
-
-
 def _plain_days(cell: object) -> float | str:
     """The days of a date that has only one reading. Anything else gives something not a number."""
     first, *others = read_date(cell if isinstance(cell, str) else "")
@@ -260,8 +253,6 @@ def _refuse_lengths(columns: Mapping[str, Cells], n_rows: int, other: str) -> No
 
 def series_of(cells: Cells) -> pl.Series:
     """One type for the whole column: text, if its cells are of several kinds."""
-    if isinstance(cells, pl.Series):
-        return cells
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind == "M" and cells.dtype != "M8[D]":
             return pl.Series(cells.astype("M8[us]"))
@@ -276,7 +267,7 @@ def series_of(cells: Cells) -> pl.Series:
         if whole.null_count() == cells.count(None):
             return whole
     elif types <= {int, float}:
-        floats = np.array(cells, np.float64)
+        floats = np.fromiter(cells, np.float64, len(cells))
         if int not in types or not has_long_ids(cells, floats):
             return pl.Series(floats, nan_to_null=True)
     elif types in ({str}, {bool}):

@@ -113,7 +113,7 @@ def _as_matrix(cells: Cells, shape: list[int]) -> Any:
 
 
 def _as_column(cells: Cells) -> Cells:
-    if not isinstance(cells, np.ndarray):
+    if isinstance(cells, list):
         return cells
     if cells.dtype.kind == "f" and cells.itemsize < 8:
         return cells.astype(np.float32)  # not widened, so that 0.1 still names the level 0.1

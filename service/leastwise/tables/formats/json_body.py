@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from leastwise.errors import Invalid
-from leastwise.tables.array_tables import CELLS, Cells, ListTable, check_extras
+from leastwise.tables.array_tables import Cells, ListTable, check_extras
 from leastwise.tables.cells.text_column import Spelling
-from leastwise.tables.formats.fast_json import parse_body
+from leastwise.tables.formats.fast_json import parse_numeric_body
 from leastwise.tables.formats.json_tables import (
     check_json_size,
     matrix_table,
@@ -64,13 +66,13 @@ class JsonBody:
 def read_json_body(content: bytes | Path, max_cells: int) -> JsonBody:
     content = as_bytes(content).removeprefix(codecs.BOM_UTF8)
     check_json_size(content, max_cells)
-    body = parse_body(content) or parse_json(content)
+    body = parse_numeric_body(content) or parse_json(content)
     if not isinstance(body, dict):
         raise Invalid('The body must be a JSON object, such as {"data": [{"area": 80}], …}.')
     X, y, data = body.pop("X", None), body.pop("y", None), body.pop("data", None)
     columns = None if data is None else named_columns(data, max_cells)
     weights = body.get("weights")
-    if not isinstance(weights, CELLS):
+    if not isinstance(weights, list | np.ndarray):
         return JsonBody(body, X, y, columns, None, max_cells)
     taken = f"{list(columns or ())} {body.get('columns')} {body.get('target')}"
     body["weights"] = _WEIGHTS
@@ -81,8 +83,10 @@ def read_json_body(content: bytes | Path, max_cells: int) -> JsonBody:
 
 def _flat(y: Any) -> Cells:
     """`y` as one list. A column vector is taken as scikit-learn takes it."""
-    if isinstance(y, CELLS):
-        if not isinstance(y, list) or list not in map(type, y):
+    if isinstance(y, np.ndarray):
+        return y
+    if isinstance(y, list):
+        if list not in map(type, y):
             return y
         if all(type(row) is list and len(row) == 1 for row in y):
             return [row[0] for row in y]

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -12,7 +11,6 @@ import orjson
 
 from leastwise.errors import Invalid, Unreadable, counted, quote
 from leastwise.tables.array_tables import (
-    CELLS,
     NUMBER_TYPES,
     Cells,
     ListTable,
@@ -26,19 +24,11 @@ from leastwise.tables.names import folded
 from leastwise.tables.series_table import SeriesTable
 from leastwise.tables.table import NoRows
 
-CELL_TYPES = NUMBER_TYPES | {str}
+_CELL_TYPES = NUMBER_TYPES | {str}
 _NESTED = (dict, list)
 # Each digit becomes 0, and whatever may stand before a whole number becomes a space.
 _DIGITS = bytes.maketrans(b"123456789[,:-\n\t", b"000000000      ")
 _PAST_64_BITS = b" " + b"0" * 20
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Rows that are already in columns: records, or else lists, which have no `names`."""
-
-    cells: list[Cells]
-    names: list[str]
 
 
 def parse_json(content: bytes, first_line: int = 1) -> Any:
@@ -56,6 +46,15 @@ def parse_json(content: bytes, first_line: int = 1) -> Any:
         with suppress(RecursionError):  # nothing so deep is a table or an option
             return json.loads(content, object_pairs_hook=_object_with_one_value_a_key)
     return parsed
+
+
+def parse_records(content: bytes, lines: list[bytes]) -> list[Any] | None:
+    """The lines of `content`, a record each. None if `parse_json` must look at them one by one."""
+    with suppress(orjson.JSONDecodeError):
+        records = list(map(orjson.loads, lines))
+        if _are_records(records) and _kept_every_key(content, records):
+            return None if _PAST_64_BITS in content.translate(_DIGITS) else records
+    return None
 
 
 def _has_long_integers(content: bytes) -> bool:
@@ -105,10 +104,7 @@ def check_json_size(content: bytes, max_cells: int) -> None:
 def matrix_table(
     X: Any, names: list[str] | None, extras: dict[str, Cells], max_cells: int
 ) -> SeriesTable:
-    """`X` is a list of rows, one flat list, or either of them already in an array or columns."""
-    if isinstance(X, Columns):
-        check_cells(len(X.cells[0]) * (len(X.cells) + len(extras)), max_cells)
-        return _mixed_matrix(X.cells, names, extras)
+    """`X` is a list of rows, one flat list, or either of them already in an array."""
     cells: Any
     if isinstance(X, np.ndarray):
         flat, n_rows, cells = X.ndim == 1, len(X), X.ravel()
@@ -123,25 +119,20 @@ def matrix_table(
         raise Invalid("The rows of `X` are empty. Send at least one value a row.")
     check_cells(len(cells) + n_rows * len(extras), max_cells)
     table: SeriesTable
-    if isinstance(cells, list) and (types := set(map(type, cells))) <= NUMBER_TYPES:
+    types = set(map(type, cells)) if isinstance(cells, list) else set()
+    if types and types <= NUMBER_TYPES:
         floats = np.asarray(cells, np.float64)
         cells = cells if int in types and has_long_ids(cells, floats) else floats
     if isinstance(cells, np.ndarray):
         table = MatrixTable(cells.reshape(n_rows, width), names, extras)
     else:
-        _refuse_odd_cells(cells, width)
-        table = _mixed_matrix([cells[index::width] for index in range(width)], names, extras)
+        if not types <= _CELL_TYPES:
+            raise _odd_cell(cells, width)
+        own = matrix_names(names, width)
+        check_extras(own, extras, n_rows)
+        table = ListTable({name: cells[index::width] for index, name in enumerate(own)} | extras)
+        table.positional, table.extras = names is None, list(extras)
     table.flat = flat
-    return table
-
-
-def _mixed_matrix(
-    columns: list[Cells], names: list[str] | None, extras: dict[str, Cells]
-) -> ListTable:
-    own = matrix_names(names, len(columns))
-    check_extras(own, extras, len(columns[0]))
-    table = ListTable(dict(zip(own, columns, strict=True)) | extras)
-    table.positional, table.extras = names is None, list(extras)
     return table
 
 
@@ -159,20 +150,17 @@ def _cells_of(rows: list[Any]) -> Any:
     return list(chain.from_iterable(rows))
 
 
-def _refuse_odd_cells(cells: list[Any], width: int) -> None:
-    if not CELL_TYPES.issuperset(map(type, cells)):
-        index, cell = next((i, c) for i, c in enumerate(cells) if type(c) not in CELL_TYPES)
-        kind = str(cell).lower() if isinstance(cell, bool) else "nested"
-        raise Invalid(
-            f"In `X`, row {index // width}, column {index % width} is {kind}. "
-            "A cell of `X` is a number, text or null. Named columns go in `data`."
-        )
+def _odd_cell(cells: list[Any], width: int) -> Invalid:
+    index, cell = next((i, c) for i, c in enumerate(cells) if type(c) not in _CELL_TYPES)
+    kind = str(cell).lower() if isinstance(cell, bool) else "nested"
+    return Invalid(
+        f"In `X`, row {index // width}, column {index % width} is {kind}. "
+        "A cell of `X` is a number, text or null. Named columns go in `data`."
+    )
 
 
 def named_columns(data: Any, max_cells: int) -> dict[str, Cells]:
     """The columns of a list of records, or of an object of columns."""
-    if isinstance(data, Columns):
-        data = dict(zip(data.names, data.cells, strict=True))
     if not isinstance(data, list | dict):
         raise Invalid("The table must be a list of records, or an object of columns.")
     columns = _from_records(data, max_cells) if isinstance(data, list) else _from_object(data)
@@ -218,7 +206,7 @@ def _from_object(data: dict[str, Any]) -> dict[str, Cells]:
     ):  # as pandas writes by default: each column keyed by the row index
         return {name: [cells[row] for row in first] for name, cells in data.items()}
     for name, cells in data.items():
-        if not isinstance(cells, CELLS):
+        if not isinstance(cells, list | np.ndarray):
             raise Invalid(
                 f"Column {quote(name)} is not a list. Send each column as a list, "
                 'or a list of records such as [{"area": 80}].'
