@@ -280,6 +280,10 @@ def test_times_of_day_that_recur_are_levels():
     assert values(column_of(*hours), "x") == hours
 
 
+def test_hours_past_a_day_are_elapsed_though_they_recur():
+    assert values(column_of(*["26:00", "27:30"] * 9), "x") == [26 * 3600, 27.5 * 3600] * 9
+
+
 def test_spellings_of_one_level():
     table = column_of("YORK", "York", "york.", "York", "new  town", "New Town", "no", "NO", "no")
     assert values(table, "x") == ["York"] * 4 + ["New Town"] * 2 + ["no"] * 3

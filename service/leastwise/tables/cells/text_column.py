@@ -118,11 +118,15 @@ class TextColumn:
         return sample.type == "category" and not sample._numerals.readable.any()
 
     @cached_property
+    def _elapsed_unit(self) -> str:
+        return SECONDS_LAST if self._text.str.contains(r":.*[:.,]").any() else HOURS_FIRST
+
+    @cached_property
     def _is_elapsed(self) -> bool:
         """Times of day that recur, as hours or quarter hours do, are better left as levels."""
         if not self._text.str.contains(":", literal=True).any():
             return False
-        seconds = read_elapsed(self._text, SECONDS_LAST)
+        seconds = read_elapsed(self._text, self._elapsed_unit)
         if not self._is_mostly(readable := np.isfinite(seconds)):
             return False
         n_distinct = len(np.unique(seconds := seconds[readable]))
@@ -157,8 +161,7 @@ class TextColumn:
         if self.type == "date":
             found = {"type": "date", "date_order": self._date_order(None)}
         elif self.type == "elapsed":
-            has_seconds = self._text.str.contains(r":.*[:.,]").any()
-            found = {"unit": SECONDS_LAST if has_seconds else HOURS_FIRST}
+            found = {"unit": self._elapsed_unit}
         else:
             found = {"decimal": self._decimal(self._numerals, None), "unit": self._numerals.unit}
         column = column.model_copy(update=found)
