@@ -36,7 +36,7 @@ def nightly(api, alias, older, recent):
 
     scores = send(api, "/evaluate", recent, model_id=new_id, against=live_id, unseen="average")
     gain = scores["against"]
-    print("The RMSE falls by {rmse_gain:.3g} (95%: {lower:.3g} to {upper:.3g}).".format(**gain))
+    print("The gain in RMSE is {rmse_gain:.3g} (95%: {lower:.3g} to {upper:.3g}).".format(**gain))
     if gain["lower"] <= 0:
         print("Kept the live model.")
         return

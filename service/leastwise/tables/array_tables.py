@@ -75,10 +75,11 @@ class ListTable(InferringTable):
     def _plain_numbers(self, columns: Sequence[Column]) -> Floats | None:
         """As (columns, rows), if they are few and no cell needs polars to read it."""
         held, shape = self._columns, (len(columns), self.n_rows)
-        if self.n_rows > 1 and math.prod(shape) <= _MOST_STACKED:
-            arrays = [held.get(c.name) if c.type == "number" else None for c in columns]
-            if all(isinstance(cells, np.ndarray) and cells.dtype.kind in "fi" for cells in arrays):
-                return np.array(arrays, np.float64).reshape(shape)
+        if np.ndarray in map(type, held.values()) and math.prod(shape) <= _MOST_STACKED:
+            arrays: list[Any] = [c.type == "number" and held.get(c.name) for c in columns]
+            are_arrays = set(map(type, arrays)) == {np.ndarray}
+            if are_arrays and {cells.dtype.kind for cells in arrays} <= set("fiu"):
+                return np.array(arrays, np.float64)
         if self.n_rows > _FEW_ROWS:
             return None
         cells = [

@@ -9,19 +9,16 @@ Field numbers are those of Message.fbs and Schema.fbs in the Arrow specification
 """
 
 import struct
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.arrays import Floats
 from leastwise.errors import LeastwiseError
 from leastwise.tables.array_tables import Cells, ListTable
 from leastwise.tables.limits import Limits
 from leastwise.tables.names import header_names
-from leastwise.tables.table import Column
 
 _MARKER = b"\xff" * 4  # before each message
 _END = _MARKER + bytes(4)
@@ -51,24 +48,14 @@ class _Place(NamedTuple):
     text: slice | None
 
 
-class ArrowTable(ListTable):
-    def numbers(self, columns: Sequence[Column]) -> Floats:
-        cells: list[Any] = [c.type == "number" and self._columns.get(c.name) for c in columns]
-        if set(map(type, cells)) == {np.ndarray}:
-            by_column = np.array(cells, np.float64)
-            if not np.count_nonzero(np.isinf(by_column)):
-                return np.ascontiguousarray(by_column.T)
-        return super().numbers(columns)
-
-
-def read_plain_arrow(content: bytes, limits: Limits) -> ArrowTable | None:
+def read_plain_arrow(content: bytes, limits: Limits) -> ListTable | None:
     try:
         body = _end_of_metadata(content, _end_of_metadata(content, 0))
         _require(body <= _MOST_METADATA_BYTES)
         n_rows, end, places = _layout(content[:body])
         _require(end <= len(content) and content[end:] in (b"", _END))
         _require(len(places) <= limits.max_columns and n_rows * len(places) <= limits.max_cells)
-        return ArrowTable({place.name: _cells(content, place, n_rows) for place in places})
+        return ListTable({place.name: _cells(content, place, n_rows) for place in places})
     except (ValueError, LookupError, OverflowError, struct.error, LeastwiseError):
         return None
 
