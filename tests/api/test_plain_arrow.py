@@ -69,3 +69,9 @@ def test_the_service_answers_alike_either_way(api, houses):
 
     assert expect(send(2.0)) == expect(send(2.0, compression="zstd"))
     assert refusal(send(np.inf)) == refusal(send(np.inf, compression="zstd"))
+
+
+def test_a_models_gap_code_is_a_gap_here_too():
+    table = read_plain_arrow(stream(pa.table({"a": [1.5, -999.0]})), LIMITS)
+    numbers = table.numbers([Column(name="a", type="number", gaps=("-999",))])
+    np.testing.assert_array_equal(numbers, [[1.5], [np.nan]])
