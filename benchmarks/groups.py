@@ -5,7 +5,6 @@ stores the model. The loop runs in this process, and does neither.
 """
 
 import io
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -14,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.results import Row, same_predictions
+from benchmarks.serving import service
 from benchmarks.setting import Setting
 from benchmarks.timing import best_of
 from benchmarks.traffic import Call, as_file
-from tests.service import Service
 
 _ROWS_A_GROUP, _FEATURES = 50, ["x0", "x1", "x2"]
 
@@ -27,7 +26,7 @@ def many_groups(setting: Setting) -> Iterator[Row]:
 
     count = 200 if setting.quick else 2000
     content = as_file(_table(count), "parquet")
-    with Service(tempfile.mkdtemp(dir=setting.folder), access_log=False, debug=False) as api:
+    with service(setting) as api:
         send = partial(Call("/fit?target=y&by=store", content, "parquet").send, api.http)
         send()
         ours, reply = best_of(send, setting.budget)

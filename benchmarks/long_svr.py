@@ -1,6 +1,5 @@
 """A whole /fit of RBF SVR on a long table, beside Nyström's method with ridge regression."""
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,10 +10,10 @@ import polars as pl
 from benchmarks.kernel_svr import friedman_data
 from benchmarks.peers.servers import plain_api
 from benchmarks.results import Row, no_worse
+from benchmarks.serving import service
 from benchmarks.setting import Setting
 from benchmarks.timing import best_of
 from benchmarks.traffic import Call, as_file
-from tests.service import Service
 
 
 def long_svr(setting: Setting) -> Iterator[Row]:
@@ -30,7 +29,7 @@ def long_svr(setting: Setting) -> Iterator[Row]:
         predictions = Call(path, new, "parquet").send(client).json()["predictions"]
         return float(np.sqrt(np.mean((predictions - y[n:]) ** 2)))
 
-    with Service(tempfile.mkdtemp(dir=setting.folder), access_log=False, debug=False) as api:
+    with service(setting) as api:
         ours, reply = seconds_to_fit(api.http, "/fit?target=y&algorithm=svr&cv=0")
         our_error = error(api.http, f"/predict?model_id={reply.json()['id']}")
     theirs = agreement = None

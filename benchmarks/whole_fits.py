@@ -3,7 +3,6 @@
 Leastwise also makes its folds and diagnostics, unless a row says otherwise. The peers make neither.
 """
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +12,10 @@ import polars as pl
 
 from benchmarks.peers.servers import plain_api
 from benchmarks.results import Row, same_predictions
+from benchmarks.serving import service
 from benchmarks.setting import Setting, linear_data
 from benchmarks.timing import best_of
 from benchmarks.traffic import Call, as_file
-from tests.service import Service
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Contest:
                 send()  # the first call may compile, or import
                 theirs, reply = best_of(send, setting.budget)
                 wanted = numbers.to_numpy() @ reply.json()["weights"]
-        with Service(tempfile.mkdtemp(dir=setting.folder), access_log=False, debug=False) as api:
+        with service(setting) as api:
             for options, target in self.targets.items():
                 send = partial(replace(call, path=f"/fit{call.path}{options}").send, api.http)
                 send()

@@ -42,7 +42,7 @@ class Subset:
 
 
 def _in_parts(parts: Parts, rows: Rows) -> Rows:
-    return rows.where(np.isin(rows.part, parts))
+    return rows.where(rows.are_in(parts))
 
 
 def _on_parts(parts: Parts, work: Callable[[Rows], Result], rows: Rows) -> Result:

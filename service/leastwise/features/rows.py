@@ -43,6 +43,15 @@ class Rows:
             return type(self)(*(array[which] for array in arrays))
         return type(self)(*(array.take(which, axis=0) for array in arrays))
 
+    def are_in(self, parts: Sequence[int]) -> Mask:
+        """As `np.isin`, which takes several times as long."""
+        if len(parts) == 1:
+            return np.asarray(self.part == parts[0])
+        last = max([int(self.part.max(initial=0)), *parts])
+        wanted = np.zeros(last + 2, np.bool_)  # with a place at the end, where HELD_OUT finds it
+        wanted[list(parts)] = True
+        return wanted.take(self.part)
+
     def where(self, chosen: Mask) -> Self:
         return self if chosen.all() else self[np.flatnonzero(chosen)]
 

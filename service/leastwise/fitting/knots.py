@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
-import numpy as np
-
 from leastwise.data.splits import Parts
 from leastwise.data.subset import Subset
 from leastwise.errors import Notice, quote
@@ -33,7 +31,7 @@ class Knots:
             return cls()
         rows = training.sample(min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(schema.features)))
         folds = training.split.folds if training.split.strategy == "time" else []
-        own = {p: learn_splines(schema, rows.numbers[np.isin(rows.part, p)]) for p, _ in folds}
+        own = {p: learn_splines(schema, rows.numbers[rows.are_in(p)]) for p, _ in folds}
         return cls(learn_splines(schema, rows.numbers), own)
 
     def of_fold(self, layout: Layout, parts: Parts) -> Layout:

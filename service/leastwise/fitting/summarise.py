@@ -164,8 +164,6 @@ class _Summaries:
 def _summarise_rows(requests: list[_Request], factored: bool, rows: Rows) -> _Summaries:
     summaries = []
     for blueprint, wanted in requests:
-        chosen = (
-            rows.part == own[0] if len(own) == 1 else np.isin(rows.part, own) for own in wanted
-        )
+        chosen = map(rows.are_in, wanted)
         summaries += summarise_terms(blueprint, rows, factored, list(map(np.flatnonzero, chosen)))
     return _Summaries(summaries)

@@ -65,4 +65,4 @@ def group_lines(model: Model, names: list[str], points: Points | None) -> dict[s
 
 def _typical_of(model: Model, code: int) -> dict[str, float]:
     grouped, layout = model.predictor.grouped, model.predictor.blueprint.layout
-    return in_own_units(layout, grouped.scales.means[grouped.owners[code]]) if grouped else {}
+    return in_own_units(layout, grouped.scales.means[grouped.owners[code]])

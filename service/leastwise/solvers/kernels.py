@@ -158,6 +158,12 @@ def _rounded_up(count: int, unit: int) -> int:
 
 
 @compiled(fastmath=False)
+def whole_lanes(count: int) -> int:
+    """Enough of the processor's vectors for so many values."""
+    return _rounded_up(count, _LANES_AT_ONCE)
+
+
+@compiled(fastmath=False)
 def aligned_zeros(size: int) -> Floats:
     """Zeros that start on a cache line. Vector loads that straddle two are a third slower."""
     memory = np.zeros(size + 8)
@@ -180,7 +186,7 @@ def _add_sums(
     scratch, values = aligned_zeros(TILE), aligned_zeros(TILE)
     for at in range(len(tiles)):
         factors = coefficients[at * TILE : (at + 1) * TILE]
-        values = values[: _rounded_up(len(factors), _LANES_AT_ONCE)]
+        values = values[: whole_lanes(len(factors))]
         for row in range(len(points)):
             evaluate(formula, points[row], tiles[at], scratch, values)
             total = 0.0

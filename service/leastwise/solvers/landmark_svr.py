@@ -16,9 +16,18 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+from scipy.optimize import minimize
 
 from leastwise.arrays import Floats, Progress, compiled, no_progress, writable
-from leastwise.solvers.kernels import Expansion, Formula, Kernel, aligned_zeros, fill_matrix, padded
+from leastwise.solvers.kernels import (
+    Expansion,
+    Formula,
+    Kernel,
+    aligned_zeros,
+    fill_matrix,
+    padded,
+    whole_lanes,
+)
 from leastwise.solvers.landmarks import choose_landmarks, solve_ridge
 from leastwise.solvers.target_scale import standardized
 from leastwise.solvers.wild_targets import clipped
@@ -138,7 +147,7 @@ def _on_kernels(
     coefficients: Floats,
     epsilon: float,
 ) -> Floats:
-    width = -(-(len(coefficients) - 1) // 32) * 32  # whole vectors of the processor's
+    width = whole_lanes(len(coefficients) - 1)
     kernels = aligned_zeros(_ROWS_AT_ONCE * width).reshape(_ROWS_AT_ONCE, width)
     sums = np.zeros(1 + len(coefficients))
     for start in range(0, len(y), _ROWS_AT_ONCE):
@@ -193,8 +202,6 @@ def _minimise(
 
     Returns the best point, whether the gains fell below `least_gain`, and the passes made.
     """
-    from scipy.optimize import minimize  # slow to import, and only large fits need it
-
     tried: list[tuple[float, Floats]] = []
 
     def evaluate(move: Floats) -> tuple[float, Floats]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.algorithms.algorithm import Approach
-from leastwise.arrays import Floats, Mask, Progress
+from leastwise.arrays import Floats, Progress
 from leastwise.data.dataset import InMemory
 from leastwise.data.splits import Parts
 from leastwise.data.subset import Subset
@@ -37,7 +37,7 @@ class GroupPlan:
 
     @cached_property
     def _weights(self) -> Floats:
-        weights = self.rows.weights * self.is_in(self.pooled.split.parts)
+        weights = self.rows.weights * self.rows.are_in(self.pooled.split.parts)
         return np.bincount(self.rows.codes[:, -1], weights, self.category.size).astype(float)
 
     @cached_property
@@ -51,12 +51,6 @@ class GroupPlan:
 
     def layout(self, ungrouped: Layout) -> Layout:
         return ungrouped.grouped_by(self.category, [c.name for c in self.schema.features])
-
-    def is_in(self, parts: Parts) -> Mask:
-        """For each of the `rows`."""
-        wanted = np.zeros(self.pooled.split.n_parts + 1, np.bool_)  # the last is for HELD_OUT
-        wanted[list(parts)] = True
-        return wanted.take(self.rows.part)
 
     def subset(self, parts: Parts) -> Subset:
         return Subset(InMemory(self.pooled.dataset.counts, self.rows), self.pooled.split, parts)

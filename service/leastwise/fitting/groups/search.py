@@ -47,7 +47,7 @@ class GroupFitter:
     def rows(self, parts: Parts) -> SortedRows:
         plan = self.plan
         return SortedRows(
-            plan.rows, np.flatnonzero(plan.is_in(parts)), np.arange(plan.category.size)
+            plan.rows, np.flatnonzero(plan.rows.are_in(parts)), np.arange(plan.category.size)
         )
 
     def fittable(self, parts: Parts, layout: Layout) -> SortedRows:
